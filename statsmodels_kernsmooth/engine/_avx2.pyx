@@ -1,0 +1,3 @@
+include "_vectors.pxi"
+include "_cells.pxi"
+include "_windows.pxi"

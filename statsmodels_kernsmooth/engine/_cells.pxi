@@ -1,0 +1,294 @@
+# Passes over rows: find each row's cell, then add its moments, select it or interpolate to it.
+#
+# A table of points has one row of positions, one of slack (the absolute mass that nodes stand
+# in for; zero for real rows), and then one for each column.
+
+cdef enum:
+    BLOCK = 256
+    NODES = 8
+    CURVE_NODES = 12
+    POSITION = 0
+    SLACK = 1
+    MASS = 2
+
+cdef double[NODES] LEGENDRE = np.polynomial.legendre.leggauss(NODES)[0]
+
+# (a t + b)(c t^2 + d) gives 1, t, t^2, t^3 in one vector. As variables, the compiler cannot fold
+# these zeros and ones, which would split the vector up.
+cdef double[16] POWER_LANES = [0, 1, 0, 1, 1, 0, 1, 0, 0, 0, 1, 1, 1, 1, 0, 0]
+
+
+cdef void add_moments(
+    double* moments, const int* cells, const double* offsets, const double* values, Py_ssize_t n
+) noexcept nogil:
+    """Add value * offset^k, for k < NODES, to each row's cell."""
+    cdef double lanes[16]
+    cdef double low[4]
+    cdef double t, square, fourth, value
+    cdef double* cell
+    cdef Py_ssize_t i, k
+    memcpy(lanes, POWER_LANES, sizeof(lanes))
+    for i in range(n):
+        t = offsets[i]
+        value = values[i]
+        cell = moments + <Py_ssize_t>cells[i] * NODES
+        square = t * t
+        fourth = square * square
+        for k in range(4):
+            low[k] = value * (lanes[k] * t + lanes[4 + k]) * (lanes[8 + k] * square + lanes[12 + k])
+        for k in range(4):
+            cell[k] += low[k]
+        for k in range(4):
+            cell[4 + k] += low[k] * fourth
+
+
+cdef inline double cell_radius(double low, double high) noexcept nogil:
+    # The floor keeps the nodes distinct after rounding.
+    return max(0.5 * (high - low), 1.5e-14 * max(fabs(low), fabs(high)), 1e-290)
+
+
+cdef void write_nodes(
+    double* table, Py_ssize_t stride, double centre, double radius,
+    const double* moments, Py_ssize_t moment_stride, Py_ssize_t n_columns,
+) noexcept nogil:
+    """Write NODES points whose weights reproduce a cell's moments.
+
+    The weights solve a Vandermonde system (Bjorck and Pereyra, 1970) for the nodes as rounded,
+    so a large offset in x costs no accuracy.
+    """
+    cdef double t[NODES]
+    cdef double inverse[NODES][NODES]
+    cdef double* weights
+    cdef Py_ssize_t i, k, column
+    for i in range(NODES):
+        table[i] = centre + radius * LEGENDRE[i]
+        t[i] = (table[i] - centre) / radius
+    for k in range(NODES - 1):
+        for i in range(k + 1, NODES):
+            inverse[k][i] = 1.0 / (t[i] - t[i - k - 1])
+    for column in range(n_columns):
+        weights = table + (MASS + column) * stride
+        memcpy(weights, moments + column * moment_stride, NODES * sizeof(double))
+        for k in range(NODES - 1):
+            for i in range(NODES - 1, k, -1):
+                weights[i] -= t[k] * weights[i - 1]
+        for k in range(NODES - 2, -1, -1):
+            for i in range(k + 1, NODES):
+                weights[i] *= inverse[k][i]
+            for i in range(k, NODES - 1):
+                weights[i] -= weights[i + 1]
+    for i in range(NODES):
+        table[SLACK * stride + i] = fabs(table[MASS * stride + i])
+
+
+cdef class Cells:
+    """Cells between sorted edges, numbered from 1; 0 and len(edges) hold what lies outside."""
+
+    cdef const double[::1] edges
+    cdef double[::1] centres, radii, inverse_radii
+    cdef int[::1] guide
+    cdef int n_edges, n_slots
+    cdef double origin, slots_per_unit, width
+    cdef bint uniform
+
+    def __init__(self, const double[::1] edges, bint uniform):
+        cdef Py_ssize_t i, n = edges.shape[0]
+        self.edges = np.concatenate([edges, [np.nan, np.nan]])  # look-ups read two edges ahead
+        self.n_edges = n
+        self.uniform = uniform
+        self.origin = edges[0]
+        self.width = edges[1] - edges[0]
+        self.n_slots = n - 1 if uniform else 4 * n
+        self.slots_per_unit = min(self.n_slots / (edges[n - 1] - edges[0]), 1e300)
+        self.centres, self.radii, self.inverse_radii = np.zeros((3, n + 1))
+        for i in range(1, n):
+            self.centres[i] = 0.5 * (edges[i - 1] + edges[i])
+            self.radii[i] = cell_radius(edges[i - 1], edges[i])
+            self.inverse_radii[i] = 1.0 / self.radii[i]
+        if not uniform:
+            # guide[s] counts the edges in the evenly spaced slots before s.
+            self.guide = np.zeros(self.n_slots + 3, dtype=np.intc)
+            for i in range(n):
+                self.guide[self.slot(edges[i]) + 1] += 1
+            for i in range(self.n_slots + 2):
+                self.guide[i + 1] += self.guide[i]
+
+    cdef inline int slot(self, double x) noexcept nogil:
+        return clamped((x - self.origin) * self.slots_per_unit + 1.0, self.n_slots + 1.0)
+
+    cdef bint locate(
+        self, const double* x, Py_ssize_t n, int* cells, double* offsets
+    ) noexcept nogil:
+        """Find cells and offsets in [-1, 1]; return whether any row lies outside."""
+        cdef double origin = self.origin, scale = self.slots_per_unit, top = self.n_slots + 1.0
+        cdef double width = self.width, inverse = 2.0 / self.width
+        cdef const double* edges = &self.edges[0]
+        cdef int cell, stop, outside = 0, last = self.n_edges
+        cdef Py_ssize_t i
+        for i in range(n):
+            cells[i] = clamped((x[i] - origin) * scale + 1.0, top)
+        if self.uniform:
+            for i in range(n):
+                offsets[i] = (x[i] - (origin + (cells[i] - 0.5) * width)) * inverse
+        else:
+            for i in range(n):
+                cell, stop = self.guide[cells[i]], self.guide[cells[i] + 1]
+                if stop - cell > 2:
+                    cell += count_below(edges + cell, stop - cell, x[i])
+                cell += <int>(edges[cell] <= x[i]) + <int>(edges[cell + 1] <= x[i])
+                cells[i] = cell
+                offsets[i] = (x[i] - self.centres[cell]) * self.inverse_radii[cell]
+        for i in range(n):
+            outside |= (cells[i] == 0) | (cells[i] == last)
+        return outside
+
+    def moments(self, const double[::1] x, list columns):
+        """Return moments by column and cell, and the rows outside. None is a column of ones."""
+        cdef Py_ssize_t n_columns = len(columns), n_outside = 0, block, start, size, i, column
+        cdef double[:, :, ::1] table = aligned_zeros((n_columns, self.n_edges + 1, NODES))
+        cdef Py_ssize_t[::1] outside = np.empty(x.shape[0], dtype=np.intp)
+        cdef size_t[::1] addresses = np.zeros(n_columns, dtype=np.uintp)
+        cdef const double[::1] view
+        cdef const double* values
+        cdef int cells[BLOCK]
+        cdef double offsets[BLOCK]
+        cdef double ones[BLOCK]
+        for column in range(n_columns):
+            if columns[column] is not None:
+                view = columns[column]
+                addresses[column] = <size_t>&view[0]
+        with nogil:
+            for i in range(BLOCK):
+                ones[i] = 1
+            for block in range((x.shape[0] + BLOCK - 1) // BLOCK):
+                start = block * BLOCK
+                size = min(<Py_ssize_t>BLOCK, x.shape[0] - start)
+                if self.locate(&x[start], size, cells, offsets):
+                    for i in range(size):
+                        if cells[i] == 0 or cells[i] == self.n_edges:
+                            outside[n_outside] = start + i
+                            n_outside += 1
+                            offsets[i] = 0
+                for column in range(n_columns):
+                    values = ones
+                    if addresses[column]:
+                        values = <const double*>addresses[column] + start
+                    add_moments(&table[column, 0, 0], cells, offsets, values, size)
+        return np.asarray(table), np.array(outside[:n_outside])
+
+    def nodes(self, const double[:, :, ::1] moments, const Py_ssize_t[::1] cells):
+        """Return the table of points that stands in for the rows of the given cells."""
+        cdef Py_ssize_t i, n = cells.shape[0] * NODES, n_columns = moments.shape[0]
+        cdef double[:, ::1] table = np.empty((MASS + n_columns, n))
+        with nogil:
+            for i in range(cells.shape[0]):
+                write_nodes(
+                    &table[0, i * NODES], n, self.centres[cells[i]], self.radii[cells[i]],
+                    &moments[0, cells[i], 0], moments.shape[1] * NODES, n_columns,
+                )
+        return np.asarray(table)
+
+    def select(self, const double[::1] x, const unsigned char[::1] wanted):
+        """Return the rows that lie in wanted cells."""
+        cdef Py_ssize_t[::1] rows = np.empty(x.shape[0] + 1, dtype=np.intp)
+        cdef int cells[BLOCK]
+        cdef double offsets[BLOCK]
+        cdef Py_ssize_t block, start, size, i, count = 0
+        with nogil:
+            for block in range((x.shape[0] + BLOCK - 1) // BLOCK):
+                start = block * BLOCK
+                size = min(<Py_ssize_t>BLOCK, x.shape[0] - start)
+                self.locate(&x[start], size, cells, offsets)
+                for i in range(size):
+                    rows[count] = start + i
+                    count += wanted[cells[i]]
+        return np.array(rows[:count])
+
+    def interpolate(
+        self, const double[::1] x, const double[:, :, ::1] coefs, double[:, :] out
+    ):
+        """Evaluate coefs[cell, curve], a polynomial in the offset, into out[curve, row]."""
+        cdef int cells[BLOCK]
+        cdef double offsets[BLOCK]
+        cdef double t, t2, t4
+        cdef const double* c
+        cdef Py_ssize_t block, start, size, i, curve
+        with nogil:
+            for block in range((x.shape[0] + BLOCK - 1) // BLOCK):
+                start = block * BLOCK
+                size = min(<Py_ssize_t>BLOCK, x.shape[0] - start)
+                self.locate(&x[start], size, cells, offsets)
+                for curve in range(out.shape[0]):
+                    for i in range(size):
+                        c = &coefs[cells[i], curve, 0]
+                        t = offsets[i]
+                        t2 = t * t
+                        t4 = t2 * t2
+                        out[curve, start + i] = (c[0] + t * c[1]) + t2 * (c[2] + t * c[3]) + t4 * (
+                            (c[4] + t * c[5]) + t2 * (c[6] + t * c[7])
+                            + t4 * ((c[8] + t * c[9]) + t2 * (c[10] + t * c[11]))
+                        )
+
+
+cdef inline int clamped(double position, double top) noexcept nogil:
+    position = position if position > 0 else 0
+    return <int>(position if position < top else top)
+
+
+cdef aligned_zeros(shape):
+    # A cell's moments then share one cache line.
+    size = shape[0] * shape[1] * shape[2]
+    flat = np.zeros(size + NODES)
+    start = -flat.__array_interface__["data"][0] % 64 // 8
+    return flat[start : start + size].reshape(shape)
+
+
+def compress(const double[:, ::1] table, const Py_ssize_t[::1] bounds, double width):
+    """Replace each run of points between bounds by nodes, if it is long and narrow enough.
+
+    Returns the new table and where each run starts in it.
+    """
+    cdef Py_ssize_t n_runs = bounds.shape[0] - 1, n_columns = table.shape[0] - MASS
+    cdef Py_ssize_t[::1] starts = np.zeros(n_runs + 1, dtype=np.intp)
+    cdef double[::1] centres = np.empty(n_runs), radii = np.empty(n_runs)
+    cdef double[:, ::1] moments = np.empty((n_columns, NODES))
+    cdef double[:, ::1] out
+    cdef int cells[BLOCK]
+    cdef double offsets[BLOCK]
+    cdef double low, high, inverse
+    cdef Py_ssize_t run, size, first, i, row
+    with nogil:
+        for run in range(n_runs):
+            size = bounds[run + 1] - bounds[run]
+            if size > NODES:
+                low = high = table[POSITION, bounds[run]]
+                for i in range(bounds[run], bounds[run + 1]):
+                    low, high = min(low, table[POSITION, i]), max(high, table[POSITION, i])
+                centres[run], radii[run] = 0.5 * (low + high), cell_radius(low, high)
+                if radii[run] <= 0.51 * width:
+                    size = NODES
+            starts[run + 1] = starts[run] + size
+    out = np.empty((table.shape[0], starts[n_runs]))
+    with nogil:
+        memset(cells, 0, sizeof(cells))
+        for run in range(n_runs):
+            first, size = bounds[run], bounds[run + 1] - bounds[run]
+            if starts[run + 1] - starts[run] == size:
+                for row in range(table.shape[0]):
+                    for i in range(size):
+                        out[row, starts[run] + i] = table[row, first + i]
+                continue
+            memset(&moments[0, 0], 0, n_columns * NODES * sizeof(double))
+            inverse = 1.0 / radii[run]
+            while first < bounds[run + 1]:
+                size = min(<Py_ssize_t>BLOCK, bounds[run + 1] - first)
+                for i in range(size):
+                    offsets[i] = (table[POSITION, first + i] - centres[run]) * inverse
+                for row in range(n_columns):
+                    add_moments(&moments[row, 0], cells, offsets, &table[MASS + row, first], size)
+                first += size
+            write_nodes(
+                &out[0, starts[run]], out.shape[1], centres[run], radii[run],
+                &moments[0, 0], NODES, n_columns,
+            )
+    return np.asarray(out), np.asarray(starts)

@@ -1,0 +1,54 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from .._typing import Floats, Indices
+
+class Cells:
+    def __init__(self, edges: Floats, uniform: bool) -> None: ...
+    def moments(self, x: Floats, columns: list[Floats | None]) -> tuple[Floats, Indices]: ...
+    def nodes(self, moments: Floats, cells: Indices) -> Floats: ...
+    def select(self, x: Floats, wanted: NDArray[np.uint8]) -> Indices: ...
+    def interpolate(self, x: Floats, coefs: Floats, out: Floats) -> None: ...
+
+def compress(table: Floats, bounds: Indices, width: float) -> tuple[Floats, Indices]: ...
+
+class Summation:
+    def __init__(
+        self,
+        *,
+        table: Floats,
+        parents: Indices,
+        gaussian: bool,
+        coefs: Floats,
+        slope_coefs: Floats,
+        breaks: Floats | None,
+        origins: Floats | None,
+        scales: Floats | None,
+        tail: float,
+        peak: float,
+        degree: int,
+        deriv: int,
+        unit: float,
+        margin: float,
+        reach: float,
+        tolerance: float,
+        longest_stretch: float,
+        leave_out: bool,
+        walls: Floats,
+        wall_points: Indices,
+    ) -> None: ...
+    def run(
+        self,
+        at: Floats,
+        bandwidths: Floats,
+        factors: Floats | None,
+        spans: Indices | None,
+        terms: Indices,
+        sums: Floats,
+        info: Floats,
+        groups: Indices | None,
+        loads: Floats | None,
+        spread: Floats | None,
+    ) -> None: ...
+
+def supports_avx2() -> bool: ...

@@ -1,0 +1,18 @@
+include "_vectors.pxi"
+include "_cells.pxi"
+include "_windows.pxi"
+
+cdef extern from *:
+    """
+    #if defined(__x86_64__) && (defined(__GNUC__) || defined(__clang__))
+    #define SMK_HAS_AVX2 (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    #else
+    #define SMK_HAS_AVX2 0
+    #endif
+    """
+    const bint SMK_HAS_AVX2
+
+
+def supports_avx2():
+    """Whether this processor can run the AVX2 build."""
+    return SMK_HAS_AVX2

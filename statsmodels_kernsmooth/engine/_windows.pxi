@@ -1,0 +1,449 @@
+# Sums over the window of points around each target.
+#
+# For one target: list the ranges of points in its window, evaluate the kernel on them, turn the
+# kernel into the weights of a local polynomial if one is asked for, then add the weights up.
+
+cdef enum:
+    FANOUT = 32
+    MAX_LEVELS = 24
+    MAX_TERMS = 8  # coefficients of a local polynomial
+
+# Rows of the array that describes each target's window.
+cdef enum:
+    OWN = 0
+    LOG_SCALE = 1
+    DEGREE = 2
+    ERROR = 3
+    FIRST = 4
+    STOP = 5
+    RADIUS = 6
+
+
+cdef struct Range:
+    Py_ssize_t first, stop, piece
+
+
+cdef struct Window:
+    double at, bandwidth, inverse_bandwidth, radius
+    double shift  # the squared distance that a Gaussian is measured from
+    double nearest
+    Py_ssize_t floor, ceiling  # the points between the walls on either side
+    Range* ranges
+    Py_ssize_t n_ranges, n, stride, capacity
+    const double* table  # the window's points, side by side
+    double* gathered
+    double* u
+    double* bell
+    double* weights
+    double* slopes
+    double* weighted
+    double* scratch
+    double* basis
+
+
+cdef class Summation:
+    """One kernel or local polynomial, ready to be summed over a table of points."""
+
+    cdef const double[:, ::1] table, coefs, slope_coefs
+    cdef const double[::1] breaks, origins, scales, walls
+    cdef const Py_ssize_t[::1] wall_points
+    cdef const Py_ssize_t[:, ::1] parents
+    cdef bint gaussian, stretched, leave_out, differentiate
+    cdef int degree, deriv
+    cdef double tail, peak, unit, margin, reach, tolerance, longest_stretch
+
+    def __init__(
+        self, *, table, parents, gaussian, coefs, slope_coefs, breaks, origins, scales, tail, peak,
+        degree, deriv, unit, margin, reach, tolerance, longest_stretch, leave_out,
+        walls, wall_points,
+    ):
+        if degree >= MAX_TERMS:
+            raise ValueError("the degree is too high")
+        self.table, self.parents, self.gaussian = table, parents, gaussian
+        self.coefs, self.slope_coefs, self.tail, self.peak = coefs, slope_coefs, tail, peak
+        self.breaks, self.origins, self.scales = breaks, origins, scales
+        self.degree, self.deriv, self.unit, self.leave_out = degree, deriv, unit, leave_out
+        self.margin, self.reach, self.tolerance = margin, reach, tolerance
+        self.walls, self.wall_points = walls, wall_points
+        self.longest_stretch = longest_stretch
+        self.stretched = longest_stretch > 0  # then the table's last row scales the bandwidth
+        self.differentiate = degree == 0 and deriv == 1
+
+    def run(
+        self, const double[::1] at, const double[::1] bandwidths, const double[:, ::1] factors,
+        const Py_ssize_t[:, :, ::1] spans, const Py_ssize_t[:, ::1] terms,
+        double[:, :] sums, double[:, :] info,
+        const Py_ssize_t[::1] groups, const double[::1] loads, double[:, ::1] spread,
+    ):
+        """Sum over the windows of the targets `at`.
+
+        If given, factors[target] is a polynomial in u that multiplies the kernel.
+        spans[target] lists (first, stop, piece, may use the tree) for a piecewise kernel.
+        sums[t] gets column terms[t, 0] times the weights to the power terms[t, 1].
+        If groups is given, the weights times loads[target] times the last column are added to
+        spread[target, group], or to spread[0, group] if that has a single row.
+        """
+        cdef Window w
+        cdef Py_ssize_t target, term, side, n_spans = 1 if self.gaussian else spans.shape[1]
+        cdef Py_ssize_t n_buffers = self.table.shape[0] + 6 + MAX_TERMS
+        cdef bint spreading = groups is not None, factored = factors is not None
+        w.capacity = self.table.shape[1] * (n_spans if self.stretched else 1) + 8
+        w.ranges = <Range*>malloc(n_spans * (2 * MAX_LEVELS + 1) * sizeof(Range))
+        w.u = <double*>malloc(n_buffers * w.capacity * sizeof(double))
+        try:
+            if w.ranges == NULL or w.u == NULL:
+                raise MemoryError
+            w.bell = w.u + w.capacity
+            w.weights = w.bell + w.capacity
+            w.slopes = w.weights + w.capacity
+            w.weighted = w.slopes + w.capacity
+            w.scratch = w.weighted + w.capacity
+            w.basis = w.scratch + w.capacity
+            w.gathered = w.basis + MAX_TERMS * w.capacity
+            with nogil:
+                for target in range(at.shape[0]):
+                    w.at, w.bandwidth = at[target], bandwidths[target]
+                    w.inverse_bandwidth = 1.0 / w.bandwidth
+                    w.n_ranges, w.n, w.shift, w.radius = 0, 0, 0, 0
+                    side = 0
+                    while side < self.walls.shape[0] and self.walls[side] <= w.at:
+                        side += 1
+                    w.floor, w.ceiling = self.wall_points[side], self.wall_points[side + 1]
+                    if self.gaussian:
+                        self.list_gaussian(&w, &info[FIRST, target], &info[STOP, target])
+                    else:
+                        self.list_spans(&w, &spans[target, 0, 0], n_spans)
+                        info[FIRST, target] = spans[target, 0, 0]
+                        info[STOP, target] = spans[target, n_spans - 1, 1]
+                    info[RADIUS, target] = w.radius
+                    self.gather(&w)
+                    self.evaluate(&w)
+                    if factored:
+                        horner(w.scratch, w.u, w.n, &factors[target, 0], factors.shape[1])
+                        multiply(w.weights, w.weights, w.scratch, w.n)
+                    info[DEGREE, target] = self.weigh(&w, &info[OWN, target], &info[ERROR, target])
+                    info[LOG_SCALE, target] = -0.5 * w.shift if self.degree < 0 else 0
+                    for term in range(terms.shape[0]):
+                        sums[term, target] = power_sum(&w, terms[term, 0], terms[term, 1])
+                    if spreading:
+                        self.spread_out(
+                            &w, &groups[0], loads[target] * exp(info[LOG_SCALE, target]),
+                            &spread[target if spread.shape[0] > 1 else 0, 0],
+                        )
+        finally:
+            free(w.ranges)
+            free(w.u)
+
+    cdef void list_gaussian(self, Window* w, double* first, double* stop) noexcept nogil:
+        """Reach as far as matters beside the nearest points that can identify the fit."""
+        cdef const double* x = &self.table[POSITION, 0] + w.floor
+        cdef Py_ssize_t n = w.ceiling - w.floor, found = 0, pick, low, high
+        cdef Py_ssize_t right = count_below(x, n, w.at), left = right - 1
+        cdef double u, radius = 0, previous = NAN
+        while found <= max(self.degree, 0) and (left >= 0 or right < n):
+            if right == n or (left >= 0 and w.at - x[left] < x[right] - w.at):
+                pick, left = left, left - 1
+            else:
+                pick, right = right, right + 1
+            if x[pick] == previous or (self.leave_out and x[pick] == w.at):
+                continue
+            previous = x[pick]
+            u = (x[pick] - w.at) * w.inverse_bandwidth
+            if self.stretched:
+                u /= self.table[self.table.shape[0] - 1, w.floor + pick]
+            radius = min(u * u, 1e300)
+            if found == 0:
+                w.shift, w.nearest = radius, x[pick]
+            found += 1
+        radius = min(sqrt(radius + self.margin) * (1 + 1e-12), self.reach) * w.bandwidth
+        if self.stretched:
+            radius *= self.longest_stretch
+        low, high = count_below(x, n, w.at - radius), count_below(x, n, w.at + radius)
+        while high < n and x[high] <= w.at + radius:
+            high += 1
+        first[0], stop[0], w.radius = low, high, radius
+        add_range(w, w.floor + low, w.floor + high, 0)
+
+    cdef void list_spans(self, Window* w, const Py_ssize_t* spans, Py_ssize_t n) noexcept nogil:
+        """Cover each span with the ends of every level of the tree and the top of its middle."""
+        cdef Py_ssize_t span, first, stop, piece, low, high
+        w.nearest = w.at
+        for span in range(n):
+            first, stop = max(spans[4 * span], w.floor), min(spans[4 * span + 1], w.ceiling)
+            piece = spans[4 * span + 2]
+            while spans[4 * span + 3]:
+                low, high = (first + FANOUT - 1) // FANOUT, stop // FANOUT
+                if high <= low or high > self.parents.shape[0]:
+                    break
+                add_range(w, first, low * FANOUT, piece)
+                add_range(w, high * FANOUT, stop, piece)
+                first, stop = self.parents[low, 0], self.parents[high - 1, 1]
+            add_range(w, first, stop, piece)
+
+    cdef void gather(self, Window* w) noexcept nogil:
+        cdef Py_ssize_t row, r, size
+        cdef double* out
+        if w.n_ranges == 1:
+            w.table, w.stride = &self.table[0, w.ranges[0].first], self.table.shape[1]
+            return
+        w.table, w.stride = w.gathered, w.capacity
+        for row in range(self.table.shape[0]):
+            out = w.gathered + row * w.capacity
+            for r in range(w.n_ranges):
+                size = w.ranges[r].stop - w.ranges[r].first
+                memcpy(out, &self.table[row, w.ranges[r].first], size * sizeof(double))
+                out += size
+
+    cdef void evaluate(self, Window* w) noexcept nogil:
+        """Fill in the kernel's value at each point of the window."""
+        cdef const double* x = w.table
+        cdef const double* stretch = w.table + (self.table.shape[0] - 1) * w.stride
+        cdef double* u = w.u
+        cdef double at = w.at, bandwidth = w.bandwidth
+        cdef Py_ssize_t i, _, n = w.n
+        # Dividing puts a row at the edge of a compact kernel at exactly 1.
+        for i in range(n):
+            u[i] = (x[i] - at) / bandwidth
+        if self.stretched:
+            for i in range(n):
+                u[i] /= stretch[i]
+        if self.gaussian:
+            self.evaluate_gaussian(w)
+        else:
+            self.evaluate_pieces(w, self.coefs, w.weights)
+            if self.differentiate:
+                self.evaluate_pieces(w, self.slope_coefs, w.slopes)
+        if self.stretched and self.tail == 0:
+            for _ in range(self.deriv + 1):
+                for i in range(n):
+                    w.weights[i] /= stretch[i]
+        if self.leave_out:
+            for i in range(n):
+                w.weights[i] = 0 if x[i] == at else w.weights[i]
+
+    cdef void evaluate_gaussian(self, Window* w) noexcept nogil:
+        cdef const double* u = w.u
+        cdef double* bell = w.bell
+        cdef double exponent, shift, side = 0.7071067811865476 * self.tail
+        cdef Py_ssize_t i, n = w.n
+        if self.stretched:
+            for i in range(n):
+                w.shift = min(w.shift, u[i] * u[i])
+        if self.tail != 0:
+            w.shift = 0
+        shift = w.shift
+        for i in range(n):
+            exponent = 0.5 * (shift - u[i] * u[i])
+            bell[i] = exp_negative(exponent if exponent < 0 else 0)
+        horner(w.weights, u, n, &self.coefs[0, 0], self.coefs.shape[1])
+        multiply(w.weights, w.weights, bell, n)
+        if self.differentiate:
+            horner(w.slopes, u, n, &self.slope_coefs[0, 0], self.slope_coefs.shape[1])
+            multiply(w.slopes, w.slopes, bell, n)
+        if self.tail != 0:
+            for i in range(n):
+                w.weights[i] += 0.5 * erfc(side * u[i])
+
+    cdef void evaluate_pieces(
+        self, Window* w, const double[:, ::1] coefs, double* out
+    ) noexcept nogil:
+        cdef Py_ssize_t r = 0, i, piece, size
+        cdef const double* u = w.u
+        cdef double* z = w.scratch
+        cdef double origin, scale
+        while r < w.n_ranges:
+            piece, size = w.ranges[r].piece, 0
+            while r < w.n_ranges and w.ranges[r].piece == piece:
+                size += w.ranges[r].stop - w.ranges[r].first
+                r += 1
+            origin, scale = self.origins[piece], self.scales[piece]
+            for i in range(size):
+                z[i] = (u[i] - origin) * scale
+            horner(out, z, size, &coefs[piece, 0], coefs.shape[1])
+            if self.stretched:
+                # Unequal bandwidths let a span hold points of other pieces.
+                for i in range(size):
+                    if u[i] < self.breaks[piece]:
+                        out[i] = piece == 0 and self.tail > 0
+                    elif u[i] >= self.breaks[piece + 1]:
+                        out[i] = piece == coefs.shape[0] - 1 and self.tail < 0
+            u += size
+            out += size
+
+    cdef int weigh(self, Window* w, double* own, double* error) noexcept nogil:
+        """Turn kernel values into final weights; return the degree that the points identify."""
+        cdef const double* mass = w.table + MASS * w.stride
+        cdef double pivots[MAX_TERMS]
+        cdef double gram[MAX_TERMS][MAX_TERMS]
+        cdef double smallest = INFINITY, total, mean_slope
+        cdef int r, degree
+        cdef Py_ssize_t i
+        own[0] = self.peak
+        if self.degree < 0:
+            for i in range(w.n):
+                w.scratch[i] = fabs(w.weights[i])
+            error[0] = self.error_bound(w, 0, dot(mass, w.scratch, w.n))
+            return 0
+        multiply(w.weighted, mass, w.weights, w.n)
+        degree = self.factorise(w, pivots, gram, False)
+        if degree < self.degree:
+            degree = self.factorise(w, pivots, gram, True)
+        for r in range(degree + 1):
+            smallest = min(smallest, gram[r][r])
+        error[0] = self.error_bound(w, max(degree, 0), smallest if degree == self.degree else 0)
+        if degree < 0:
+            w.n = w.n_ranges = 0
+        elif self.differentiate:
+            total = gram[0][0]
+            mean_slope = dot(mass, w.slopes, w.n) / total
+            for i in range(w.n):
+                w.weights[i] = (
+                    (mean_slope * w.weights[i] - w.slopes[i]) * w.inverse_bandwidth / total
+                )
+            return 1
+        else:
+            own[0] *= self.apply_polynomial(w, degree, pivots, gram) * exp(0.5 * w.shift)
+        return degree
+
+    cdef int factorise(
+        self, Window* w, double* pivots, double[MAX_TERMS][MAX_TERMS] gram, bint pivoting
+    ) noexcept nogil:
+        """Build a Newton basis and the LDL' factors of its Gram matrix; return its degree.
+
+        With pivoting each basis function is exactly zero at the points that dominated the earlier
+        ones, so the matrix stays well conditioned however unequal the kernel weights are.
+        """
+        cdef const double* x = w.table
+        cdef double* basis
+        cdef double* previous = w.basis
+        cdef double pivot, gap, tie, best, norm, score
+        cdef double unit = min(self.unit, w.bandwidth), inverse = 1.0 / unit
+        cdef Py_ssize_t i, n = w.n
+        cdef int r, s, t
+        for i in range(n):
+            previous[i] = 1
+        gram[0][0] = dot(w.weighted, previous, n)
+        if not gram[0][0] > 1e-280:
+            return -1
+        for r in range(1, self.degree + 1):
+            basis, pivot = previous + w.capacity, w.nearest
+            if pivoting:
+                best = 0
+                for i in range(n):
+                    score = fabs(w.weighted[i]) * previous[i] * previous[i]
+                    if score > best:
+                        best, pivot = score, x[i]
+            pivots[r - 1] = pivot
+            # Positions that differ only by rounding are one position.
+            tie = min(1e-15 * fabs(pivot) + 1e-15 * unit, 1e-10 * unit)
+            for i in range(n):
+                gap = x[i] - pivot
+                basis[i] = previous[i] * (gap if fabs(gap) > tie else 0) * inverse
+            multiply(w.scratch, w.weighted, basis, n)
+            for s in range(r + 1):
+                gram[r][s] = dot(w.scratch, w.basis + s * w.capacity, n)
+            norm = gram[r][r]
+            for s in range(r + 1):
+                for t in range(s):
+                    gram[r][s] -= gram[r][t] * gram[t][t] * gram[s][t]
+                if s < r:
+                    gram[r][s] /= gram[s][s]
+            if not gram[r][r] > max((1e-13 if pivoting else 1e-3) * fabs(norm), 1e-280):
+                return r - 1
+            previous = basis
+        return self.degree
+
+    cdef double apply_polynomial(
+        self, Window* w, int degree, const double* pivots, double[MAX_TERMS][MAX_TERMS] gram
+    ) noexcept nogil:
+        """Multiply the kernel by the polynomial that gives the fit; return that at the target."""
+        cdef double taylor[MAX_TERMS]
+        cdef double value[MAX_TERMS]
+        cdef double coefs[MAX_TERMS]
+        cdef double inverse = max(1.0 / self.unit, w.inverse_bandwidth)
+        cdef double factor = 1, at_target = 0, gap, coef
+        cdef double* polynomial = w.scratch
+        cdef const double* basis
+        cdef Py_ssize_t i, n = w.n
+        cdef int r, s
+        for r in range(MAX_TERMS):
+            taylor[r], coefs[r] = r == 0, 0
+        for r in range(1, self.deriv + 1):
+            factor *= r * inverse
+        for r in range(degree + 1):
+            if r > 0:
+                gap = (w.at - pivots[r - 1]) * inverse
+                for s in range(r, 0, -1):
+                    taylor[s] = taylor[s] * gap + taylor[s - 1]
+                taylor[0] *= gap
+            value[r], coefs[r] = taylor[0], taylor[self.deriv]
+            for s in range(r):
+                coefs[r] -= gram[r][s] * coefs[s]
+        for r in range(degree, -1, -1):
+            coefs[r] /= gram[r][r]
+            for s in range(r + 1, degree + 1):
+                coefs[r] -= gram[s][r] * coefs[s]
+            at_target += coefs[r] * value[r]
+        coef = coefs[0]
+        for i in range(n):
+            polynomial[i] = coef
+        for r in range(1, degree + 1):
+            coef, basis = coefs[r], w.basis + r * w.capacity
+            for i in range(n):
+                polynomial[i] += coef * basis[i]
+        for i in range(n):
+            w.weights[i] = w.weights[i] * polynomial[i] * factor
+        return at_target
+
+    cdef double error_bound(self, Window* w, int degree, double norm) noexcept nogil:
+        """Bound the relative error that comes from summing over nodes in place of rows."""
+        cdef const double* top = w.basis + degree * w.capacity
+        cdef const double* u = w.u
+        cdef const double* bell = w.bell
+        cdef double* envelope = w.scratch
+        cdef double square, bound, tolerance = self.tolerance
+        cdef Py_ssize_t i, n = w.n
+        if tolerance == 0:
+            return 0
+        if self.gaussian:
+            for i in range(n):
+                square = u[i] * u[i]
+                square *= square
+                envelope[i] = bell[i] * (tolerance * (105 + square * square) + 1e-15)
+        else:
+            for i in range(n):
+                envelope[i] = tolerance + 1e-15
+        if degree > 0:
+            for i in range(n):
+                envelope[i] *= 1 + top[i] * top[i]
+        bound = self.peak * dot(w.table + SLACK * w.stride, envelope, n)
+        return 0 if bound == 0 else bound / fabs(norm)
+
+    cdef void spread_out(
+        self, Window* w, const Py_ssize_t* groups, double load, double* out
+    ) noexcept nogil:
+        cdef const double* weights = w.weights
+        cdef const double* column = &self.table[self.table.shape[0] - 1 - self.stretched, 0]
+        cdef Py_ssize_t r, i
+        for r in range(w.n_ranges):
+            for i in range(w.ranges[r].first, w.ranges[r].stop):
+                out[groups[i]] += load * weights[0] * column[i]
+                weights += 1
+
+
+cdef inline void add_range(
+    Window* w, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t piece
+) noexcept nogil:
+    if stop > first:
+        w.ranges[w.n_ranges] = Range(first, stop, piece)
+        w.n_ranges += 1
+        w.n += stop - first
+
+
+cdef double power_sum(Window* w, Py_ssize_t column, Py_ssize_t power) noexcept nogil:
+    cdef const double* values = w.table + (MASS + column) * w.stride
+    cdef Py_ssize_t _
+    for _ in range(power - 1):
+        multiply(w.scratch, values, w.weights, w.n)
+        values = w.scratch
+    return dot(values, w.weights, w.n)

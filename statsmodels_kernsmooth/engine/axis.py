@@ -1,0 +1,110 @@
+"""What can be learnt about one column of positions without sorting all of it."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Floats, Indices, Mask
+from . import native
+from .threads import ROWS_PER_CHUNK, run_chunks
+
+SKETCH_SIZE = 4096
+MAX_CELLS = 2**15
+# Multiples of the golden ratio spread evenly and never fall in step with periodic data.
+_SKETCH_POSITIONS = np.sort(np.arange(SKETCH_SIZE) * (math.sqrt(5) - 1) / 2 % 1)
+
+
+def round_width(width: float) -> float:
+    """Round down to three binary digits, so that multiples of the width are exact."""
+    mantissa, exponent = math.frexp(width)
+    return math.ldexp(math.floor(mantissa * 8), exponent - 3)
+
+
+class Axis:
+    """Finite positions, in any order.
+
+    No sum reaches across one of the `walls`; a position on a wall lies to its right.
+    """
+
+    def __init__(self, x: Floats, walls: tuple[float, ...] = ()) -> None:
+        self.x, self.walls = x, walls
+        self.size = x.size
+        self.is_small = x.size <= 2 * SKETCH_SIZE
+
+    @cached_property
+    def sketch(self) -> Floats:
+        """Some of the rows, sorted; all of them if there are few."""
+        if self.is_small:
+            return np.sort(self.x)
+        return np.sort(self.x[(_SKETCH_POSITIONS * self.size).astype(np.intp)])
+
+    @cached_property
+    def is_tied(self) -> bool:
+        """Whether repeated values are common."""
+        return bool(np.mean(self.sketch[1:] == self.sketch[:-1]) > 0.01) if self.size > 1 else False
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """The least and greatest position."""
+        return float(self.x.min()), float(self.x.max())
+
+    @cached_property
+    def order(self) -> Indices:
+        """The rows from least to greatest."""
+        return np.argsort(self.x)
+
+    def dense_edges(self, width: float, rows_per_cell: float) -> Floats | None:
+        """Return cells over the stretch where they average `rows_per_cell` rows or more."""
+        sketch = self.sketch
+        rows = np.arange(sketch.size) * (self.size / sketch.size)
+        while True:
+            # Clipping the gaps keeps a far outlier from swamping the sum.
+            costs = np.minimum(np.diff(sketch, prepend=sketch[0]) / width, self.size)
+            gain = rows - np.cumsum(costs) * rows_per_cell
+            last = int(np.argmax(gain - np.minimum.accumulate(gain)))
+            first = int(np.argmin(gain[: last + 1]))
+            if last - first < sketch.size // 16 or max(-sketch[first], sketch[last]) > width * 2**38:
+                return None
+            low, high = math.floor(sketch[first] / width), math.floor(sketch[last] / width) + 1
+            if high - low <= MAX_CELLS:
+                return np.arange(low, high + 1) * width
+            rows_per_cell *= 2
+
+    def moments(
+        self, edges: Floats, columns: Sequence[Floats | None], *, uniform: bool
+    ) -> tuple["native.loops.Cells", Floats, Indices]:
+        """Return the cells, each column's moments in them, and the rows that lie outside."""
+        cells = native.loops.Cells(edges, uniform)
+
+        def add_up(part: slice) -> tuple[Floats, Indices]:
+            sliced = [None if column is None else column[part] for column in columns]
+            moments, outside = cells.moments(self.x[part], sliced)
+            return moments, outside + part.start
+
+        chunk = max(ROWS_PER_CHUNK, 64 * edges.size, self.size // 32)
+        tables, outside = zip(*run_chunks(add_up, self.size, chunk), strict=True)
+        for table in tables[1:]:
+            np.add(tables[0], table, out=tables[0])
+        return cells, tables[0], np.concatenate(outside)
+
+    def totals(self, edges: Floats, columns: Sequence[Floats | None]) -> Floats:
+        """Sum each column below, between and from the edges; a cell includes its lower edge."""
+        if edges.size == 1:
+            totals = self.totals(np.append(edges, np.nextafter(edges, np.inf)), columns)
+            return np.column_stack([totals[:, 0], totals[:, 1:].sum(axis=1)])
+        return self.moments(edges, columns, uniform=False)[1][:, :, 0]
+
+    def select(self, edges: Floats, wanted: Mask) -> Indices:
+        """Return the rows in the wanted cells, numbered as in `totals`."""
+        cells, flags = native.loops.Cells(edges, False), wanted.view(np.uint8)
+        parts = run_chunks(lambda part: cells.select(self.x[part], flags) + part.start, self.size)
+        return np.concatenate(parts)
+
+    def between(self, lows: Floats, highs: Floats) -> Indices:
+        """Return the rows in any of the closed intervals."""
+        lows, highs = np.sort(lows), np.nextafter(np.sort(highs), np.inf)
+        apart = lows[1:] > highs[:-1]
+        edges = np.column_stack([lows[np.append(True, apart)], highs[np.append(apart, True)]])
+        return self.select(edges.ravel(), np.arange(edges.size + 1) % 2 == 1)

@@ -1,0 +1,63 @@
+"""Evaluate smooth curves at many targets through a few."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from .._typing import Floats
+from . import native
+from .axis import Axis, round_width
+from .threads import run_chunks
+
+_FEWEST_TARGETS = 1500
+_TOLERANCE = 2e-11
+_DEGREE = 11
+# Chebyshev points, rounded so that they stay exact when shifted into a cell.
+_NODES = np.round(chebyshev.chebpts1(_DEGREE + 1) * 256) / 256
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, _DEGREE)).T
+_TO_POWERS = np.array(
+    [np.pad(chebyshev.cheb2poly(np.eye(k + 1)[k]), (0, _DEGREE - k)) for k in range(_DEGREE + 1)]
+)
+
+
+def interpolate(
+    curves: Callable[[Floats], Floats], at: Axis, scale: float | None, floors: Sequence[float]
+) -> Floats:
+    """Return ``curves(at.x)``, a row for each curve, without evaluating every target.
+
+    The curves are smooth over a length `scale`, or not smooth if it is None. A polynomial serves
+    a cell's targets if its last coefficients are negligible beside each curve's size there plus
+    that curve's entry in `floors`. Other targets, and those beside a wall, are evaluated directly.
+    """
+    if at.size < _FEWEST_TARGETS:
+        return curves(at.x)
+    edges = None if scale is None else at.dense_edges(round_width(scale / 2), 1.5 * _NODES.size)
+    if edges is None:
+        return _at_distinct(curves, at.x)
+    radius = (edges[1] - edges[0]) / 2
+    nodes = edges[:-1, None] + radius * (1 + _NODES)
+    values = curves(nodes.ravel()).reshape(len(floors), *nodes.shape)
+    with np.errstate(invalid="ignore", over="ignore"):
+        series = np.einsum("cin,nk->ick", values, _TO_SERIES)
+        allowed = _TOLERANCE * (np.abs(values).min(axis=2).T + np.asarray(floors))
+        is_resolved = (np.abs(series[:, :, -2:]).sum(axis=2) <= allowed).all(axis=1)
+    coefs = np.full((edges.size + 1, len(floors), _NODES.size), np.nan)
+    coefs[1:-1][is_resolved] = np.einsum("ick,kp->icp", series[is_resolved], _TO_POWERS)
+    for side in ("left", "right"):
+        coefs[np.searchsorted(edges, at.walls, side=side)] = np.nan
+    cells, out = native.loops.Cells(edges, True), np.empty((len(floors), at.size))
+
+    def fill(part: slice) -> np.ndarray:
+        cells.interpolate(at.x[part], coefs, out[:, part])
+        return np.flatnonzero(np.isnan(out[0, part])) + part.start
+
+    rest = np.concatenate(run_chunks(fill, at.size))
+    if rest.size:
+        out[:, rest] = _at_distinct(curves, at.x[rest])
+    return out
+
+
+def _at_distinct(curves: Callable[[Floats], Floats], at: Floats) -> Floats:
+    distinct, positions = np.unique(at, return_inverse=True)
+    return curves(distinct).take(positions, axis=1)

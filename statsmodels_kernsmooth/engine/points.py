@@ -1,0 +1,141 @@
+"""Sorted weighted points, each a row, a group of tied rows, or a node that stands in for rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Floats, Indices, Mask
+from . import native
+from .axis import Axis
+
+NODES = 8
+FANOUT = 32
+_NO_PARENTS = np.empty((0, 2), dtype=np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """A table of points, with the tree that a piecewise kernel sums over.
+
+    Attributes
+    ----------
+    table : ndarray
+        Rows of positions, of slack (the absolute mass of a node; zero for real rows), and of each
+        column. The first column is the mass. A tree's upper levels follow the points themselves.
+    keys : ndarray
+        For each point, the position that decides on which side of a kernel's break it lies.
+    walls : tuple of float
+        Positions that no sum, and no node, reaches across.
+    parents : ndarray
+        For each run of `FANOUT` points, the range that stands in for it one level up.
+    longest_stretch : float
+        If positive, the table's last row multiplies the bandwidth, by at most this.
+    """
+
+    table: Floats
+    keys: Floats
+    walls: tuple[float, ...]
+    parents: Indices = field(default_factory=lambda: _NO_PARENTS)
+    longest_stretch: float = 0.0
+
+    @classmethod
+    def from_table(cls, table: Floats, walls: tuple[float, ...]) -> Points:
+        """Wrap a table whose positions are its keys."""
+        return cls(table, table[0], walls)
+
+    @classmethod
+    def from_rows(
+        cls, axis: Axis, columns: Sequence[Floats | None], order: Indices | slice
+    ) -> Points:
+        """Take rows in an order that sorts them; a column of None is all ones."""
+        positions = axis.x[order]
+        table = np.empty((2 + len(columns), positions.size))
+        table[0], table[1] = positions, 0
+        for row, column in zip(table[2:], columns, strict=True):
+            row[:] = 1 if column is None else column[order]
+        return cls.from_table(table, axis.walls)
+
+    @classmethod
+    def join(cls, *parts: Points) -> Points:
+        """Put sets of points in one order."""
+        table = np.concatenate([part.table for part in parts], axis=1)
+        keys = np.concatenate([part.keys for part in parts])
+        if np.any(keys[1:] < keys[:-1]):
+            order = np.argsort(keys, kind="stable")
+            table, keys = table.take(order, axis=1), keys[order]
+        return cls(table, keys, parts[0].walls)
+
+    @property
+    def size(self) -> int:
+        """The number of points, without the tree."""
+        return self.keys.size
+
+    @property
+    def x(self) -> Floats:
+        """The positions."""
+        return self.table[0, : self.size]
+
+    @property
+    def is_row(self) -> Mask:
+        """Whether each point is a real position rather than a node."""
+        return self.table[1, : self.size] == 0
+
+    @property
+    def columns(self) -> Floats:
+        """The columns, mass first."""
+        return self.table[2 : -1 if self.longest_stretch else None, : self.size]
+
+    @cached_property
+    def mass_range(self) -> float:
+        """The total mass over the least, which bounds how far a Gaussian tail can matter."""
+        mass = self.columns[0]
+        least = mass.min(where=self.is_row, initial=1.0)
+        return float(mass.sum() / max(least, 1e-200))
+
+    def merge_ties(self) -> Points:
+        """Add up the rows at each position."""
+        is_new = self.x[1:] != self.x[:-1]
+        if is_new.all():
+            return self
+        starts = np.flatnonzero(np.append(True, is_new))
+        table = np.empty((len(self.table), starts.size))
+        table[0] = self.x[starts]
+        np.add.reduceat(self.table[1:], starts, axis=1, out=table[1:])
+        return Points.from_table(table, self.walls)
+
+    def compress(self, width: float) -> Points:
+        """Replace the points of each crowded cell by nodes, exact for any smooth kernel."""
+        if self.size <= NODES:
+            return self
+        cells = np.floor(self.x / width)
+        is_bound = np.concatenate([[True], cells[1:] != cells[:-1], [True]])
+        is_bound[np.searchsorted(self.keys, self.walls)] = True
+        table, _ = native.loops.compress(self.table, np.flatnonzero(is_bound), width)
+        return Points.from_table(table, self.walls)
+
+    def with_tree(self, width: float) -> Points:
+        """Add levels of nodes for ever longer runs of points, each run at most `width` wide."""
+        levels, parents, offset = [self.table], [], 0
+        while levels[-1].shape[1] >= 4 * FANOUT:
+            size = levels[-1].shape[1]
+            bounds = np.append(np.arange(0, size, FANOUT), size)
+            coarser, starts = native.loops.compress(levels[-1], bounds, width)
+            if coarser.shape[1] > 0.7 * size:
+                break
+            # Each level starts on a run boundary; no span reaches into the padding.
+            levels.append(np.zeros((len(self.table), -size % FANOUT)))
+            offset += size + -size % FANOUT
+            parents.append(np.column_stack([starts[:-1], starts[1:]]) + offset)
+            levels.append(coarser)
+        if not parents:
+            return self
+        return replace(self, table=np.concatenate(levels, axis=1), parents=np.concatenate(parents))
+
+    def stretched(self, factors: Floats) -> Points:
+        """Give each point of the table its own multiple of the bandwidth."""
+        table = np.vstack([self.table, factors])
+        return replace(self, table=table, longest_stretch=float(factors.max(initial=1e-3)))

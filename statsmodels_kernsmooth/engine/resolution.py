@@ -1,0 +1,55 @@
+"""How narrow cells must be for their nodes to stand in for rows.
+
+Eight nodes integrate a function g over a cell of width w with an error of at most
+``5 (w / 4)**8 max|g^(8)| / 8!`` per unit of mass.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from numpy.polynomial import polynomial as poly
+
+from ..kernels import GaussianProfile, PiecewiseProfile
+from .summation import Smoother
+
+
+@lru_cache(maxsize=256)
+def _error_constant(profile: PiecewiseProfile, degree: int, squared: bool) -> float:
+    """Return the error of one node sum in cells one bandwidth wide, relative to the peak."""
+    # Low degrees have the larger derivatives near zero, high degrees near the edges.
+    base = profile.squared if squared else profile
+    factor = np.zeros(2 * degree + 1)
+    factor[::2] = 1
+    integrand = base.times(factor / profile.radius ** np.arange(factor.size))
+    lengths = np.diff(profile.breaks)
+    u = profile.breaks[:-1, None] + lengths[:, None] * np.linspace(0, 1, 9)
+    z = (u - profile.origins[:, None]) * profile.scales[:, None]
+    eighth = poly.polyder(integrand.coefs, 8, axis=1).T[:, :, None]
+    sizes = np.abs(poly.polyval(z, eighth, tensor=False)).max(axis=1) * profile.scales**8
+    # A sliver of a piece, beside a kink, holds too little mass to set the width for all.
+    largest = sizes[lengths > 1e-2 * min(profile.radius, 1)].max(initial=0.0)
+    return 5 * largest / (4**8 * math.factorial(8)) / max(np.abs(base(u)).max(), 1e-300)
+
+
+def _degree(smoother: Smoother) -> int:
+    """Return the degree of the polynomial that multiplies the kernel."""
+    if smoother.factors:
+        return smoother.factors(np.empty(0)).shape[1] - 1
+    return max(smoother.degree, smoother.deriv, 0)
+
+
+def cell_width(smoother: Smoother, squared: bool) -> float:
+    """Return the cell width, in bandwidths, for sums of the weights or of their squares."""
+    degree, profile = _degree(smoother), smoother.profile
+    if isinstance(profile, GaussianProfile):
+        return 1 / (4 + 1.5 * degree + 0.5 * (profile.coefs.size - 1) + 2 * squared)
+    constant = _error_constant(profile, degree, squared)
+    return min((1e-12 / 20**degree / max(constant, 1e-100)) ** 0.125, 0.5 * profile.radius)
+
+
+def node_error(smoother: Smoother, width: float) -> float:
+    """Return the error of one node sum in cells `width` bandwidths wide."""
+    if isinstance(smoother.profile, GaussianProfile):
+        return 5 * (width / 4) ** 8 / math.factorial(8)
+    return _error_constant(smoother.profile, _degree(smoother), False) * width**8 + 1e-18

@@ -1,0 +1,203 @@
+"""Exact kernel sums over rows, by whichever route is quickest."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Floats, Indices
+from ..kernels import PiecewiseProfile
+from .axis import MAX_CELLS, Axis, round_width
+from .points import NODES, Points
+from .resolution import cell_width, node_error
+from .summation import Smoother, Sums, Terms, break_positions, sum_over
+
+ALGORITHMS = ("auto", "direct", "cells", "tree")
+_ACCEPTED_ERROR = 5e-10
+# A cell costs about as much as sorting this many rows.
+_ROWS_PER_CELL = 16
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A smooth multiple of the bandwidth for each position, never below `least`."""
+
+    at: Callable[[Floats], Floats]
+    least: float
+    most: float
+
+
+class Rows:
+    """Positions with columns to be summed under a kernel.
+
+    Parameters
+    ----------
+    axis : Axis
+        The positions.
+    columns : sequence of ndarray or None
+        Contiguous float64 columns; None is a column of ones. The first is the mass, which is
+        positive and of order one.
+    algorithm : {"auto", "direct", "cells", "tree"}
+        "cells" compresses the rows in one pass, "tree" sorts them and then compresses, and
+        "direct" sums over the rows themselves.
+    stretch : Stretch, optional
+        Gives each row a bandwidth of its own.
+    """
+
+    def __init__(
+        self,
+        axis: Axis,
+        columns: Sequence[Floats | None],
+        algorithm: str = "auto",
+        stretch: Stretch | None = None,
+    ) -> None:
+        self.axis, self.columns, self.algorithm, self.stretch = axis, columns, algorithm, stretch
+        self._by_cells = algorithm == "cells" or (algorithm == "auto" and not axis.is_small)
+        self._tables: dict[float, Points] = {}
+        self._tree: tuple[float, Points] | None = None  # as large as the rows, so only one is kept
+
+    @cached_property
+    def distinct(self) -> Points:
+        """The rows in order, with ties added up."""
+        if all(column is None for column in self.columns):
+            x = self.axis.sketch if self.axis.is_small else np.sort(self.axis.x)
+            return Points.from_rows(Axis(x, self.axis.walls), self.columns, slice(None)).merge_ties()
+        return Points.from_rows(self.axis, self.columns, self.axis.order).merge_ties()
+
+    @cached_property
+    def unit(self) -> float:
+        """The length that scales a local polynomial when the bandwidth is longer."""
+        low, high = self.axis.sketch[0], self.axis.sketch[-1]
+        if low == high:
+            low, high = self.axis.limits
+        return float(high - low) / 2 or math.inf
+
+    def sums(
+        self, smoother: Smoother, at: Floats, bandwidth: float | Floats, terms: Terms
+    ) -> Sums:
+        """Sum ``column * weight**power`` at each target, for each (column, power) in `terms`.
+
+        The bandwidth is one number, or one for each target.
+        """
+        bandwidths = np.full(at.size, bandwidth)
+        if np.ndim(bandwidth) == 0:
+            return self._sums(smoother, at, bandwidths, float(bandwidth), terms)
+        sums = Sums.empty(terms, at.size)
+        octaves = np.floor(np.log2(bandwidths))
+        for octave in np.unique(octaves):
+            part = np.flatnonzero(octaves == octave)
+            sums.put(part, self._sums(smoother, at[part], bandwidths[part], 2.0**octave, terms))
+        return sums
+
+    def condense(self, width: float) -> Points:
+        """Return nodes for crowded cells and real, merged rows elsewhere, by any `algorithm`."""
+        width = round_width(width)
+        edges = None if self.axis.is_small or self.axis.is_tied else self._edges(width, None)
+        if edges is None:
+            return self.distinct.compress(width)
+        counted = self.columns if self.columns[0] is None else [*self.columns, None]
+        cells, moments, outside = self.axis.moments(edges, counted, uniform=not self.axis.walls)
+        counts = moments[0 if self.columns[0] is None else -1, :, 0]
+        is_kept = counts <= NODES
+        is_kept[[0, -1]] = True
+        if counts[1:-1][is_kept[1:-1]].any():
+            outside = self.axis.select(edges, is_kept)
+        nodes = cells.nodes(moments[: len(self.columns)], np.flatnonzero(~is_kept))
+        rest = self._sorted(outside).compress(width)
+        return Points.join(Points.from_table(nodes, self.axis.walls), rest)
+
+    def with_stretch(self, points: Points) -> Points:
+        """Attach each point's multiple of the bandwidth, if rows have their own."""
+        return points.stretched(self.stretch.at(points.table[0])) if self.stretch else points
+
+    def _sums(
+        self, smoother: Smoother, at: Floats, bandwidths: Floats, least: float, terms: Terms
+    ) -> Sums:
+        """Sum over nodes, then again over the rows wherever nodes were not accurate enough."""
+        unit = self.unit if smoother.degree >= 0 else math.inf
+        if self.algorithm == "direct" or at.size == 0:
+            points = self.with_stretch(self.distinct)
+            return sum_over(points, smoother, at, bandwidths, terms, unit=unit)
+        scale = min(least, unit) * (self.stretch.least / 2 if self.stretch else 1)
+        relative_width = cell_width(smoother, squared=any(power > 1 for _, power in terms))
+        if self.stretch:
+            relative_width = min(relative_width, 0.125)
+        width = round_width(scale * relative_width)
+        points = self._points(smoother, at, bandwidths, width)
+        tolerance = node_error(smoother, width / scale)
+        sums = sum_over(points, smoother, at, bandwidths, terms, unit=unit, tolerance=tolerance)
+
+        doubtful = np.flatnonzero(~(sums.error < _ACCEPTED_ERROR))
+        longest = bandwidths * (self.stretch.most if self.stretch else 1)
+        reach = smoother.reach * longest * (1 + 1e-9)
+        is_bounded = isinstance(smoother.profile, PiecewiseProfile)
+        for radii in (reach if is_bounded else np.minimum(sums.radius + 2 * longest, reach), reach):
+            if doubtful.size == 0:
+                break
+            targets, radii = at[doubtful], radii[doubtful]
+            points = self._near(smoother, targets, radii, width, np.max(radii / longest[doubtful]))
+            again = sum_over(points, smoother, targets, bandwidths[doubtful], terms, unit=unit)
+            sums.put(doubtful, again)
+            is_short = (again.radius > radii) | (again.degree < smoother.degree)
+            doubtful = doubtful[is_short & (radii < reach[doubtful])]
+        return sums
+
+    def _points(self, smoother: Smoother, at: Floats, bandwidths: Floats, width: float) -> Points:
+        """Compress all rows for these targets."""
+        profile = smoother.profile
+        is_piecewise = isinstance(profile, PiecewiseProfile)
+        if isinstance(profile, PiecewiseProfile) and self._by_cells and not self.stretch:
+            most_cuts = min(MAX_CELLS, self.axis.size // (32 if self.algorithm == "auto" else 1))
+            if at.size * profile.breaks.size <= most_cuts:
+                cuts = break_positions(profile, at, bandwidths).ravel()
+                return self._tabulate(width, cuts).with_tree(width)
+        if not is_piecewise:
+            if width not in self._tables:
+                self._tables[width] = self.with_stretch(self._tabulate(width, None))
+            return self._tables[width]
+        tree = self._tree
+        if tree is None or tree[0] != width:
+            tree = self._tree = width, self.with_stretch(self.distinct.with_tree(width))
+        return tree[1]
+
+    def _edges(self, width: float, cuts: Floats | None) -> Floats | None:
+        """Return cells where rows are dense, split at the cuts and walls."""
+        edges = self.axis.dense_edges(width, _ROWS_PER_CELL)
+        if edges is None or (cuts is None and not self.axis.walls):
+            return edges
+        cuts = np.append([] if cuts is None else cuts, self.axis.walls)
+        return np.union1d(edges, cuts[(cuts > edges[0]) & (cuts < edges[-1])])
+
+    def _tabulate(self, width: float, cuts: Floats | None) -> Points:
+        """Compress in one pass over unsorted rows, into cells that no cut falls inside."""
+        edges = self._edges(width, cuts) if self._by_cells else None
+        if edges is None:
+            return self.distinct.compress(width) if cuts is None else self.distinct
+        is_uniform = cuts is None and not self.axis.walls
+        cells, moments, outside = self.axis.moments(edges, self.columns, uniform=is_uniform)
+        filled = np.flatnonzero(moments[0, 1:-1, 0]) + 1
+        keys = np.repeat(edges[filled - 1], NODES)
+        nodes, rest = Points(cells.nodes(moments, filled), keys, self.axis.walls), self._sorted(outside)
+        return Points.join(nodes, rest.compress(width) if cuts is None else rest)
+
+    def _near(
+        self, smoother: Smoother, at: Floats, radii: Floats, width: float, farthest: float
+    ) -> Points:
+        """Return the rows around the targets, compressed so finely that only rounding is left."""
+        if self.axis.is_small or smoother.profile.tail:
+            points = self.distinct
+        else:
+            slop = radii + 4 * np.spacing(np.abs(at))
+            rows = self.axis.between(at - slop, at + slop)
+            points = self.distinct if rows.size > self.axis.size // 2 else self._sorted(rows)
+        if isinstance(smoother.profile, PiecewiseProfile):
+            return self.with_stretch(points.with_tree(width / 8))
+        return self.with_stretch(points.compress(width / max(8, farthest / 2)))
+
+    def _sorted(self, rows: Indices) -> Points:
+        order = rows[np.argsort(self.axis.x[rows])]
+        return Points.from_rows(self.axis, self.columns, order).merge_ties()

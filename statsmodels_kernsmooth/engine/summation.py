@@ -1,0 +1,275 @@
+"""Sum a kernel, or the weights of a local polynomial, over a set of points."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from .._typing import Floats, Indices
+from ..kernels import GaussianProfile, PiecewiseProfile, Profile
+from . import native
+from .points import Points
+from .threads import run_chunks
+
+T = TypeVar("T")
+Terms = Sequence[tuple[int, int]]
+
+MAX_DEGREE = 7
+# Past this many bandwidths a Gaussian weight is about to underflow, and counts as none.
+GAUSSIAN_REACH = 36.0
+_OWN, _LOG_SCALE, _DEGREE, _ERROR, _FIRST, _STOP, _RADIUS = range(7)
+
+
+@dataclass(frozen=True)
+class Smoother:
+    """A rule that gives each point a weight for a target.
+
+    Attributes
+    ----------
+    profile : Profile
+        The kernel, as a function of ``(point - target) / bandwidth``.
+    degree : int
+        With -1 the weights are the kernel's values. Otherwise they are those of a local polynomial
+        fit, per unit of mass, of the highest degree up to this that the points identify.
+    deriv : int
+        Which derivative of the local polynomial the weights give. For degree 0 the first
+        derivative is that of the fitted curve. For degree -1, which derivative the profile is.
+    leave_out : bool
+        Whether points exactly at the target are ignored.
+    factors : callable, optional
+        Gives, for each target, the coefficients of a polynomial that multiplies the kernel.
+    """
+
+    profile: Profile
+    degree: int = -1
+    deriv: int = 0
+    leave_out: bool = False
+    factors: Callable[[Floats], Floats] | None = None
+
+    @property
+    def reach(self) -> float:
+        """How many bandwidths away a point can have weight."""
+        is_gaussian_fit = isinstance(self.profile, GaussianProfile) and self.degree >= 0
+        return GAUSSIAN_REACH if is_gaussian_fit else self.profile.radius
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Sums of columns times powers of the weights: a row a term, a column a target."""
+
+    scaled: Floats
+    info: Floats
+    powers: Indices
+
+    @property
+    def values(self) -> Floats:
+        """The sums."""
+        if not self.info[_LOG_SCALE].any():
+            return self.scaled
+        return self.scaled * np.exp(self.powers[:, None] * self.info[_LOG_SCALE])
+
+    @property
+    def logs(self) -> Floats:
+        """The logarithms of the sums, finite even where the sums underflow."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.log(self.scaled) + self.powers[:, None] * self.info[_LOG_SCALE]
+
+    @property
+    def own(self) -> Floats:
+        """The weight that a point at the target itself gets."""
+        return self.info[_OWN]
+
+    @property
+    def degree(self) -> Floats:
+        """The highest derivative that the points identify; -1 if none has weight."""
+        return self.info[_DEGREE]
+
+    @property
+    def error(self) -> Floats:
+        """A bound on the relative error due to nodes."""
+        return self.info[_ERROR]
+
+    @property
+    def radius(self) -> Floats:
+        """How far a Gaussian window reached."""
+        return self.info[_RADIUS]
+
+    def put(self, targets: Indices, other: Sums) -> None:
+        """Overwrite some targets."""
+        self.scaled[:, targets], self.info[:, targets] = other.scaled, other.info
+
+    @classmethod
+    def empty(cls, terms: Terms, size: int) -> Sums:
+        """Return room for `size` targets."""
+        powers = np.array([power for _, power in terms], dtype=np.intp)
+        return cls(np.zeros((len(terms), size)), np.zeros((_RADIUS + 1, size)), powers)
+
+
+def break_positions(profile: PiecewiseProfile, at: Floats, bandwidths: Floats) -> Floats:
+    """Return, for each target and break, the least float that lies in the piece above it.
+
+    This follows the rounding of ``x - at``, so tied rows on a break fall as in a direct sum.
+    """
+    at, offsets = at[:, None], bandwidths[:, None] * profile.breaks
+    offsets[:, -1] = np.nextafter(offsets[:, -1], np.inf)
+    cuts = (at + offsets) - (offsets - np.nextafter(offsets, -np.inf)) / 2
+    np.nextafter(cuts, np.inf, out=cuts, where=cuts - at < offsets)
+    below = np.nextafter(cuts, -np.inf)
+    return np.where(below - at >= offsets, below, cuts)
+
+
+def _span_finder(
+    points: Points, profile: PiecewiseProfile, bandwidth: float
+) -> Callable[[Floats, Floats], Indices]:
+    """Return a function that lists, by target, (first, stop, piece, may use the tree)."""
+    pieces = np.arange(len(profile.coefs))
+
+    def plain(at: Floats, bandwidths: Floats) -> Indices:
+        cuts = np.searchsorted(points.keys, break_positions(profile, at, bandwidths).T).T
+        return np.stack(np.broadcast_arrays(cuts[:, :-1], cuts[:, 1:], pieces, 1), axis=-1)
+
+    if not points.longest_stretch:
+        return plain
+    # With unequal bandwidths, points need not pass a break in order: before `maybe` none has,
+    # from `sure` on all have, and those between are tested one by one.
+    passing = points.keys - np.outer(profile.breaks * bandwidth, points.table[-1, : points.size])
+    ceilings = np.maximum.accumulate(passing, axis=1)
+    floors = np.minimum.accumulate(passing[:, ::-1], axis=1)[:, ::-1].copy()
+
+    def stretched(at: Floats, _: Floats) -> Indices:
+        maybe = np.array([np.searchsorted(row, at) for row in ceilings]).T
+        sure = np.array([np.searchsorted(row, at, side="right") for row in floors]).T
+        inner_stop = np.maximum(maybe[:, 1:], sure[:, :-1])
+        first = np.stack([maybe[:, :-1], sure[:, :-1], inner_stop], axis=-1)
+        stop = np.stack([sure[:, :-1], inner_stop, sure[:, 1:]], axis=-1)
+        spans = np.broadcast_arrays(first, stop, pieces[:, None], np.array([0, 1, 0]))
+        return np.stack(spans, axis=-1).reshape(at.size, -1, 4)
+
+    return stretched
+
+
+def _run(
+    points: Points,
+    smoother: Smoother,
+    at: Floats,
+    bandwidths: Floats,
+    unit: float,
+    tolerance: float,
+    task: Callable[[Callable[..., None], slice], T],
+) -> list[T]:
+    """Call `task` on chunks of targets, with the compiled summation bound to each."""
+    profile = smoother.profile
+    pieces = profile if isinstance(profile, PiecewiseProfile) else None
+    slope = profile.derivative if (smoother.degree, smoother.deriv) == (0, 1) else profile
+    powers_of_u = 2 * max(smoother.degree, 0) + smoother.deriv + profile.coefs.shape[-1] - 1
+    summation = native.loops.Summation(
+        table=points.table,
+        parents=points.parents,
+        gaussian=pieces is None,
+        coefs=np.atleast_2d(profile.coefs),
+        slope_coefs=np.atleast_2d(slope.coefs),
+        breaks=pieces.breaks if pieces else None,
+        origins=pieces.origins if pieces else None,
+        scales=pieces.scales if pieces else None,
+        tail=profile.tail,
+        peak=profile.peak,
+        degree=smoother.degree,
+        deriv=smoother.deriv,
+        unit=unit,
+        # What lies beyond the window is below 1e-12 of the nearest point's share.
+        margin=0.0 if pieces else 2 * math.log(points.mass_range * 1e12) + 4.5 * powers_of_u,
+        reach=smoother.reach,
+        tolerance=tolerance,
+        longest_stretch=points.longest_stretch,
+        leave_out=smoother.leave_out,
+        walls=np.array(points.walls, dtype=float),
+        wall_points=np.array([0, *np.searchsorted(points.keys, points.walls), points.size]),
+    )
+    find_spans = _span_finder(points, pieces, bandwidths[0]) if pieces else None
+
+    def run_part(part: slice) -> T:
+        spans = np.ascontiguousarray(find_spans(at[part], bandwidths[part])) if find_spans else None
+        factors = np.ascontiguousarray(smoother.factors(at[part])) if smoother.factors else None
+        return task(partial(summation.run, at[part], bandwidths[part], factors, spans), part)
+
+    # Aim at two chunks for a millisecond of work, and at 4e6 pairs a chunk for long work.
+    probes = np.array([-1, 1])[:, None] * min(profile.radius, 9.0) * bandwidths[0]
+    ends = np.searchsorted(points.keys, at[:: at.size // 16 + 1] + probes)
+    window = min(np.mean(ends[1] - ends[0]), 600 if points.parents.size else math.inf) + 50
+    pairs = at.size * window * (2 + smoother.degree)
+    chunks = 1 if pairs < 4e5 else 2 * math.ceil(pairs / 8e6)
+    return run_chunks(run_part, at.size, -(-at.size // chunks))
+
+
+def sum_over(
+    points: Points,
+    smoother: Smoother,
+    at: Floats,
+    bandwidth: float | Floats,
+    terms: Terms,
+    *,
+    unit: float = math.inf,
+    tolerance: float = 0.0,
+) -> Sums:
+    """Sum ``column * weight**power`` over the points, for each (column, power) in `terms`.
+
+    `unit` is the spread of the points, which scales a local polynomial when the bandwidth is
+    larger. `tolerance` is the error of the nodes for one term, from which `Sums.error` follows.
+    """
+    sums = Sums.empty(terms, at.size)
+    if points.size == 0 or at.size == 0:
+        sums.info[_DEGREE] = -1
+        return sums
+    pairs = np.array(terms, dtype=np.intp).reshape(-1, 2)
+
+    def fill(run: Callable[..., None], part: slice) -> None:
+        run(pairs, sums.scaled[:, part], sums.info[:, part], None, None, None)
+
+    _run(points, smoother, at, np.full(at.size, bandwidth), unit, tolerance, fill)
+    if smoother.profile.tail:
+        # Points beyond the window on one side have weight one.
+        step = int(smoother.profile.tail)
+        ends = sums.info[_FIRST] if step > 0 else points.size - sums.info[_STOP]
+        for row, (column, _) in zip(sums.scaled, terms, strict=True):
+            row += np.append(0, np.cumsum(points.columns[column][::step]))[ends.astype(np.intp)]
+    return sums
+
+
+def spread_over(
+    points: Points,
+    smoother: Smoother,
+    at: Floats,
+    bandwidth: float | Floats,
+    *,
+    groups: Indices | None = None,
+    loads: Floats | None = None,
+    unit: float = math.inf,
+) -> Floats:
+    """Return the weights times the last column: a row a target, a column a point.
+
+    With `groups`, columns are added up by group. With `loads`, the one row that is returned is
+    the sum of the targets' rows times their loads. The points must have no tree.
+    """
+    labels = np.arange(points.size) if groups is None else groups
+    n_groups = int(labels.max()) + 1
+    no_terms = np.empty((0, 2), dtype=np.intp)
+    bandwidths = np.full(at.size, bandwidth)
+
+    def fill(run: Callable[..., None], part: slice) -> Floats:
+        sums = Sums.empty([], part.stop - part.start)
+        size = sums.info.shape[1]
+        out = np.zeros((size if loads is None else 1, n_groups))
+        factors = np.ones(size) if loads is None else loads[part]
+        run(no_terms, sums.scaled, sums.info, labels, factors, out)
+        if smoother.profile.tail:
+            for row, first in zip(out, sums.info[_FIRST].astype(np.intp), strict=True):
+                row += np.bincount(labels[:first], points.columns[-1, :first], n_groups)
+        return out
+
+    parts = _run(points, smoother, at, bandwidths, unit, 0.0, fill)
+    return np.concatenate(parts) if loads is None else np.sum(parts, axis=0)

@@ -1,0 +1,180 @@
+"""The public kernel class."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cache, cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .approximation import self_convolution
+from .custom import checked_profile
+from .profiles import PiecewiseProfile, Profile
+from .shapes import NAMES, builtin_profile, raise_order
+
+ORDERS = (2, 4, 6, 8)
+
+
+class Kernel:
+    """A symmetric kernel ``K``, which enters estimators as ``K((x - X) / h) / h``.
+
+    Parameters
+    ----------
+    name_or_function : str or callable
+        One of "gaussian" (the standard normal density) or, with support [-1, 1],
+        "epanechnikov", "uniform", "triangular", "biweight", "triweight", "tricube" and "cosine".
+        A function is checked for its integral, sign, symmetry, moments and square integrability.
+    order : {2, 4, 6, 8}
+        The degree of the first moment that is not zero. A built-in kernel is multiplied by the
+        even polynomial that gives this order; a function must already have it. Above 2 the
+        kernel is signed, so its estimates can be negative.
+    radial : bool
+        Whether the kernel is a function of distance in several dimensions. In one dimension this
+        changes nothing.
+    support : float or (float, float), optional
+        The radius ``r``, or the interval ``(-r, r)``, outside which a function counts as zero.
+
+    Examples
+    --------
+    >>> kernel = smk.Kernel("epanechnikov")
+    >>> round(kernel.roughness, 3), round(kernel.moment(2), 3)
+    (0.6, 0.2)
+    >>> round(kernel.convert_bandwidth(1.0, "gaussian"), 3)
+    0.452
+    """
+
+    profile: Profile
+
+    def __init__(
+        self,
+        name_or_function: str | Callable[[Any], Any],
+        *,
+        order: int = 2,
+        radial: bool = False,
+        support: float | tuple[float, float] | None = None,
+    ) -> None:
+        if order not in ORDERS:
+            raise ValueError(f"order must be one of {ORDERS}, not {order!r}.")
+        self.order, self.radial = int(order), bool(radial)
+        self._infinite_from = math.inf
+        self._builtin = not callable(name_or_function)
+        if callable(name_or_function):
+            self.name = getattr(name_or_function, "__name__", "custom").strip("<>")
+            self.profile, self._infinite_from = checked_profile(name_or_function, order, support)
+            return
+        if name_or_function not in NAMES:
+            raise ValueError(
+                f"Unknown kernel {name_or_function!r}. Use one of {', '.join(NAMES)}, "
+                "or Kernel(function)."
+            )
+        if support is not None:
+            raise ValueError("support applies to a function; a built-in kernel has its own.")
+        self.name = name_or_function
+        self.profile = builtin_profile(name_or_function, self.order)
+
+    def __call__(self, u: ArrayLike) -> Any:
+        """Evaluate ``K(u)``."""
+        return self.profile(np.asarray(u, dtype=float))[()]
+
+    def __repr__(self) -> str:
+        return f"Kernel({self.name!r}, order={self.order})"
+
+    def __str__(self) -> str:
+        return f"{self.name}, order {self.order}" if self.signed else self.name
+
+    @property
+    def signed(self) -> bool:
+        """Whether the kernel takes negative values."""
+        return self.order > 2
+
+    @property
+    def support(self) -> tuple[float, float]:
+        """The interval outside which the kernel is zero."""
+        return -self.profile.radius, self.profile.radius
+
+    @cached_property
+    def roughness(self) -> float:
+        """``R(K)``, the integral of ``K(u)**2``."""
+        return self.profile.moment(0, power=2)
+
+    def moment(self, k: int) -> float:
+        """Return the integral of ``u**k * K(u)``."""
+        if not isinstance(k, Integral) or k < 0:
+            raise ValueError(f"k must be a whole number of at least 0, not {k!r}.")
+        if k >= self._infinite_from:
+            return math.nan if k % 2 else math.inf
+        return 0.0 if k % 2 or 0 < k < self.order else self.profile.moment(k)
+
+    @property
+    def efficiency(self) -> float:
+        """The share of rows with which the Epanechnikov kernel of this order has equal AMISE."""
+        best, own = (
+            kernel.roughness * abs(kernel.moment(self.order)) ** (1 / self.order)
+            for kernel in (Kernel("epanechnikov", order=self.order), self)
+        )
+        return best / own
+
+    @cached_property
+    def canonical_bandwidth(self) -> float:
+        """The kernel's own factor in the best bandwidth, ``(R(K) / moment(q)**2)**(1/(2q+1))``."""
+        return (self.roughness / self.moment(self.order) ** 2) ** (1 / (2 * self.order + 1))
+
+    def convert_bandwidth(self, bw: float, to: str | Kernel) -> float:
+        """Return the bandwidth with which the kernel `to` smooths as this one does with `bw`."""
+        other = Kernel.coerce(to)
+        if other.order != self.order:
+            raise ValueError(
+                f"No one factor converts between orders {self.order} and {other.order}: "
+                "their bandwidths shrink at different rates. Select a bandwidth for each."
+            )
+        return bw * other.canonical_bandwidth / self.canonical_bandwidth
+
+    @cached_property
+    def corrected_profile(self) -> Profile:
+        """The kernel of the next order, which removes the leading bias of this one."""
+        if self._builtin:
+            return builtin_profile(self.name, self.order + 2)
+        return raise_order(self.profile, self.order + 2)
+
+    @cached_property
+    def convolution(self) -> tuple[Profile, float]:
+        """A profile ``g`` and scale ``s``: the kernel convolved with itself is ``g(u/s) / s``."""
+        return self_convolution(self.profile)
+
+    @staticmethod
+    def coerce(kernel: str | Kernel | Callable[[Any], Any]) -> Kernel:
+        """Return the kernel that a model's `kernel` option stands for."""
+        if isinstance(kernel, Kernel):
+            return kernel
+        return _named(kernel) if isinstance(kernel, str) else Kernel(kernel)
+
+    def to_state(self) -> dict[str, Any]:
+        """Describe the kernel in plain data, without the user's function."""
+        state = {"name": self.name, "order": self.order, "radial": self.radial}
+        if self._builtin:
+            return state
+        return {**state, "pieces": asdict(self.profile), "infinite_from": self._infinite_from}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Kernel:
+        """Rebuild a kernel from `to_state`."""
+        if "pieces" not in state:
+            return cls(state["name"], order=state["order"], radial=state["radial"])
+        kernel = cls.__new__(cls)
+        kernel.name, kernel.order, kernel.radial = state["name"], state["order"], state["radial"]
+        kernel._builtin, kernel._infinite_from = False, state["infinite_from"]
+        kernel.profile = PiecewiseProfile(**state["pieces"])
+        return kernel
+
+
+@cache
+def _named(name: str) -> Kernel:
+    return Kernel(name)
+
+
+GAUSSIAN = _named("gaussian")
