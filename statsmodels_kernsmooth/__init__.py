@@ -1,0 +1,52 @@
+"""Exact, fast kernel density estimation and kernel regression for statsmodels."""
+
+from . import asymptotics
+from ._settings import config
+from .exceptions import BandwidthWarning, EmptyWindowWarning, KernSmoothWarning
+from .kernels import Kernel
+from .models.classifier import KernelNaiveBayes
+from .models.conditional import ConditionalDensity
+from .models.density import KernelDensity
+from .models.regression import LocalLinear, LocalPolynomial, NadarayaWatson
+from .results.classifier import KernelNaiveBayesResults
+from .results.conditional import ConditionalDensityResults
+from .results.density import KernelDensityResults
+from .results.groups import GroupedResults
+from .results.regression import LocalPolynomialResults
+from .saving import load
+
+__version__ = "0.1.0"
+
+kde = KernelDensity.from_formula
+local_polynomial = LocalPolynomial.from_formula
+nadaraya_watson = NadarayaWatson.from_formula
+local_linear = LocalLinear.from_formula
+conditional_kde = ConditionalDensity.from_formula
+naive_bayes = KernelNaiveBayes.from_formula
+
+__all__ = [
+    "BandwidthWarning",
+    "ConditionalDensity",
+    "ConditionalDensityResults",
+    "EmptyWindowWarning",
+    "GroupedResults",
+    "KernSmoothWarning",
+    "Kernel",
+    "KernelDensity",
+    "KernelDensityResults",
+    "KernelNaiveBayes",
+    "KernelNaiveBayesResults",
+    "LocalLinear",
+    "LocalPolynomial",
+    "LocalPolynomialResults",
+    "NadarayaWatson",
+    "asymptotics",
+    "conditional_kde",
+    "config",
+    "kde",
+    "load",
+    "local_linear",
+    "local_polynomial",
+    "nadaraya_watson",
+    "naive_bayes",
+]

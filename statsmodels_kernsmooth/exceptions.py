@@ -21,7 +21,7 @@ class EmptyWindowWarning(KernSmoothWarning):
     """Too few rows have weight at some points, so the result is NaN there."""
 
 
-def warn(message: str, category: type[KernSmoothWarning]) -> None:
+def warn(message: str, category: type[Warning]) -> None:
     """Emit a warning that points at the first line outside this package."""
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):

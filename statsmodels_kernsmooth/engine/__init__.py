@@ -2,23 +2,29 @@
 
 Rows are compressed into weighted points (`points`, `rows`), and one routine sums a kernel or a
 local polynomial over whatever points it is given (`summation`). Results at many targets are
-interpolated from a few (`interpolation`).
+interpolated from a few (`interpolation`). Several variables take tiled sums (`joint_summation`)
+or an FFT (`lattice`), which `cloud` chooses between.
 """
 
 from .axis import Axis
+from .cloud import Cloud
 from .interpolation import interpolate
+from .joint_summation import JointSmoother
 from .points import Points
 from .rows import ALGORITHMS, Rows, Stretch
-from .summation import MAX_DEGREE, Smoother, Sums, Terms, spread_over, sum_over
+from .space import Space
+from .summation import Smoother, Sums, Terms, spread_over, sum_over
 from .threads import run_chunks
 
 __all__ = [
     "ALGORITHMS",
-    "MAX_DEGREE",
     "Axis",
+    "Cloud",
+    "JointSmoother",
     "Points",
     "Rows",
     "Smoother",
+    "Space",
     "Stretch",
     "Sums",
     "Terms",

@@ -1,3 +1,6 @@
 include "_vectors.pxi"
 include "_cells.pxi"
-include "_windows.pxi"
+include "_window.pxi"
+include "_line.pxi"
+include "_joint.pxi"
+include "_lattice.pxi"

@@ -188,6 +188,19 @@ cdef class Cells:
                 )
         return np.asarray(table)
 
+    def index(self, const double[::1] x, Py_ssize_t[::1] out):
+        """Write the cell of each row."""
+        cdef int cells[BLOCK]
+        cdef double offsets[BLOCK]
+        cdef Py_ssize_t block, start, size, i
+        with nogil:
+            for block in range((x.shape[0] + BLOCK - 1) // BLOCK):
+                start = block * BLOCK
+                size = min(<Py_ssize_t>BLOCK, x.shape[0] - start)
+                self.locate(&x[start], size, cells, offsets)
+                for i in range(size):
+                    out[start + i] = cells[i]
+
     def select(self, const double[::1] x, const unsigned char[::1] wanted):
         """Return the rows that lie in wanted cells."""
         cdef Py_ssize_t[::1] rows = np.empty(x.shape[0] + 1, dtype=np.intp)

@@ -43,6 +43,31 @@ cdef inline void multiply(
         out[i] = a[i] * b[i]
 
 
+cdef inline void add_multiple(
+    double* out, double factor, const double* a, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] += factor * a[i]
+
+
+cdef double least(const double* a, Py_ssize_t n) noexcept nogil:
+    cdef double partial[LANES]
+    cdef double result = INFINITY
+    cdef Py_ssize_t block, lane, i, blocks = n // LANES
+    for lane in range(LANES):
+        partial[lane] = INFINITY
+    for block in range(blocks):
+        for lane in range(LANES):
+            partial[lane] = a[lane] if a[lane] < partial[lane] else partial[lane]
+        a += LANES
+    for i in range(n - blocks * LANES):
+        result = min(result, a[i])
+    for lane in range(LANES):
+        result = min(result, partial[lane])
+    return result
+
+
 cdef inline double exp_negative(double a) noexcept nogil:
     """exp(a) for a <= 0 to 1e-14, floored at exp(-700)."""
     cdef Bits shifted, scale

@@ -65,7 +65,10 @@ class Axis:
             gain = rows - np.cumsum(costs) * rows_per_cell
             last = int(np.argmax(gain - np.minimum.accumulate(gain)))
             first = int(np.argmin(gain[: last + 1]))
-            if last - first < sketch.size // 16 or max(-sketch[first], sketch[last]) > width * 2**38:
+            if (
+                last - first < sketch.size // 16
+                or max(-sketch[first], sketch[last]) > width * 2**38
+            ):
                 return None
             low, high = math.floor(sketch[first] / width), math.floor(sketch[last] / width) + 1
             if high - low <= MAX_CELLS:
@@ -90,14 +93,17 @@ class Axis:
         return cells, tables[0], np.concatenate(outside)
 
     def totals(self, edges: Floats, columns: Sequence[Floats | None]) -> Floats:
-        """Sum each column below, between and from the edges; a cell includes its lower edge."""
-        if edges.size == 1:
-            totals = self.totals(np.append(edges, np.nextafter(edges, np.inf)), columns)
-            return np.column_stack([totals[:, 0], totals[:, 1:].sum(axis=1)])
+        """Sum each column in the cells that `index` numbers."""
         return self.moments(edges, columns, uniform=False)[1][:, :, 0]
 
+    def index(self, edges: Floats) -> Indices:
+        """Return, for each row, how many of two or more sorted edges lie at or below it."""
+        cells, out = native.loops.Cells(edges, False), np.empty(self.size, dtype=np.intp)
+        run_chunks(lambda part: cells.index(self.x[part], out[part]), self.size)
+        return out
+
     def select(self, edges: Floats, wanted: Mask) -> Indices:
-        """Return the rows in the wanted cells, numbered as in `totals`."""
+        """Return the rows in the wanted cells, as `index` numbers them."""
         cells, flags = native.loops.Cells(edges, False), wanted.view(np.uint8)
         parts = run_chunks(lambda part: cells.select(self.x[part], flags) + part.start, self.size)
         return np.concatenate(parts)

@@ -28,15 +28,15 @@ def interpolate(
 
     The curves are smooth over a length `scale`, or not smooth if it is None. A polynomial serves
     a cell's targets if its last coefficients are negligible beside each curve's size there plus
-    that curve's entry in `floors`. Other targets, and those beside a wall, are evaluated directly.
+    that curve's entry in `floors`. Other targets are evaluated directly.
     """
     if at.size < _FEWEST_TARGETS:
         return curves(at.x)
     edges = None if scale is None else at.dense_edges(round_width(scale / 2), 1.5 * _NODES.size)
     if edges is None:
         return _at_distinct(curves, at.x)
-    radius = (edges[1] - edges[0]) / 2
-    nodes = edges[:-1, None] + radius * (1 + _NODES)
+    edges = np.union1d(edges, [wall for wall in at.walls if edges[0] < wall < edges[-1]])
+    nodes = edges[:-1, None] + np.diff(edges)[:, None] / 2 * (1 + _NODES)
     values = curves(nodes.ravel()).reshape(len(floors), *nodes.shape)
     with np.errstate(invalid="ignore", over="ignore"):
         series = np.einsum("cin,nk->ick", values, _TO_SERIES)
@@ -44,9 +44,8 @@ def interpolate(
         is_resolved = (np.abs(series[:, :, -2:]).sum(axis=2) <= allowed).all(axis=1)
     coefs = np.full((edges.size + 1, len(floors), _NODES.size), np.nan)
     coefs[1:-1][is_resolved] = np.einsum("ick,kp->icp", series[is_resolved], _TO_POWERS)
-    for side in ("left", "right"):
-        coefs[np.searchsorted(edges, at.walls, side=side)] = np.nan
-    cells, out = native.loops.Cells(edges, True), np.empty((len(floors), at.size))
+    # Rounding can put a target on the wrong side of an even grid's edge, which a wall cannot allow.
+    cells, out = native.loops.Cells(edges, not at.walls), np.empty((len(floors), at.size))
 
     def fill(part: slice) -> np.ndarray:
         cells.interpolate(at.x[part], coefs, out[:, part])

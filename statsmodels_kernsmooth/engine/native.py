@@ -17,6 +17,6 @@ _USE_AVX2 = _portable.supports_avx2() and os.environ.get("SMK_PORTABLE") != "1"
 BUILD = "avx2" if _USE_AVX2 else "portable"
 
 if TYPE_CHECKING:
-    from . import _portable as loops  # noqa: F401
+    from . import _portable as loops
 else:
     loops = import_module(f"._{BUILD}", __package__)

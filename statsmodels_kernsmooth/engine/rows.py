@@ -10,13 +10,16 @@ from functools import cached_property
 import numpy as np
 
 from .._typing import Floats, Indices
-from ..kernels import PiecewiseProfile
+from ..kernels import GaussianProfile, PiecewiseProfile
 from .axis import MAX_CELLS, Axis, round_width
+from .cloud import Cloud
+from .joint_summation import JointSmoother
 from .points import NODES, Points
 from .resolution import cell_width, node_error
+from .space import Space
 from .summation import Smoother, Sums, Terms, break_positions, sum_over
 
-ALGORITHMS = ("auto", "direct", "cells", "tree")
+ALGORITHMS = ("auto", "direct", "cells", "tree", "fft")
 _ACCEPTED_ERROR = 5e-10
 # A cell costs about as much as sorting this many rows.
 _ROWS_PER_CELL = 16
@@ -41,9 +44,9 @@ class Rows:
     columns : sequence of ndarray or None
         Contiguous float64 columns; None is a column of ones. The first is the mass, which is
         positive and of order one.
-    algorithm : {"auto", "direct", "cells", "tree"}
-        "cells" compresses the rows in one pass, "tree" sorts them and then compresses, and
-        "direct" sums over the rows themselves.
+    algorithm : {"auto", "direct", "cells", "tree", "fft"}
+        "cells" compresses the rows in one pass, "tree" sorts them and then compresses, "direct"
+        sums over the rows themselves, and "fft" convolves where the kernel allows it.
     stretch : Stretch, optional
         Gives each row a bandwidth of its own.
     """
@@ -56,16 +59,22 @@ class Rows:
         stretch: Stretch | None = None,
     ) -> None:
         self.axis, self.columns, self.algorithm, self.stretch = axis, columns, algorithm, stretch
-        self._by_cells = algorithm == "cells" or (algorithm == "auto" and not axis.is_small)
+        self._by_cells = algorithm == "cells" or (algorithm != "tree" and not axis.is_small)
         self._tables: dict[float, Points] = {}
         self._tree: tuple[float, Points] | None = None  # as large as the rows, so only one is kept
+
+    def with_columns(self, columns: Sequence[Floats | None]) -> Rows:
+        """Return the same positions with other columns."""
+        return Rows(self.axis, columns, self.algorithm, self.stretch)
 
     @cached_property
     def distinct(self) -> Points:
         """The rows in order, with ties added up."""
         if all(column is None for column in self.columns):
             x = self.axis.sketch if self.axis.is_small else np.sort(self.axis.x)
-            return Points.from_rows(Axis(x, self.axis.walls), self.columns, slice(None)).merge_ties()
+            return Points.from_rows(
+                Axis(x, self.axis.walls), self.columns, slice(None)
+            ).merge_ties()
         return Points.from_rows(self.axis, self.columns, self.axis.order).merge_ties()
 
     @cached_property
@@ -76,14 +85,16 @@ class Rows:
             low, high = self.axis.limits
         return float(high - low) / 2 or math.inf
 
-    def sums(
-        self, smoother: Smoother, at: Floats, bandwidth: float | Floats, terms: Terms
-    ) -> Sums:
+    def sums(self, smoother: Smoother, at: Floats, bandwidth: float | Floats, terms: Terms) -> Sums:
         """Sum ``column * weight**power`` at each target, for each (column, power) in `terms`.
 
         The bandwidth is one number, or one for each target.
         """
         bandwidths = np.full(at.size, bandwidth)
+        if np.ndim(bandwidth) == 0 and self._can_convolve(smoother, terms):
+            joint = JointSmoother((smoother.profile,), degree=smoother.degree, deriv=smoother.deriv)
+            cloud = Cloud(Space(self.axis.x[:, None], [False]), self.columns, "fft")
+            return cloud.sums(joint, at[:, None], np.array([bandwidth]), terms, relative=True)
         if np.ndim(bandwidth) == 0:
             return self._sums(smoother, at, bandwidths, float(bandwidth), terms)
         sums = Sums.empty(terms, at.size)
@@ -92,6 +103,11 @@ class Rows:
             part = np.flatnonzero(octaves == octave)
             sums.put(part, self._sums(smoother, at[part], bandwidths[part], 2.0**octave, terms))
         return sums
+
+    def _can_convolve(self, smoother: Smoother, terms: Terms) -> bool:
+        is_plain = not (self.stretch or self.axis.walls or smoother.factors or smoother.leave_out)
+        is_plain &= isinstance(smoother.profile, GaussianProfile) and not smoother.profile.tail
+        return self.algorithm == "fft" and is_plain and all(power == 1 for _, power in terms)
 
     def condense(self, width: float) -> Points:
         """Return nodes for crowded cells and real, merged rows elsewhere, by any `algorithm`."""
@@ -181,7 +197,10 @@ class Rows:
         cells, moments, outside = self.axis.moments(edges, self.columns, uniform=is_uniform)
         filled = np.flatnonzero(moments[0, 1:-1, 0]) + 1
         keys = np.repeat(edges[filled - 1], NODES)
-        nodes, rest = Points(cells.nodes(moments, filled), keys, self.axis.walls), self._sorted(outside)
+        nodes, rest = (
+            Points(cells.nodes(moments, filled), keys, self.axis.walls),
+            self._sorted(outside),
+        )
         return Points.join(nodes, rest.compress(width) if cuts is None else rest)
 
     def _near(

@@ -19,7 +19,6 @@ from .threads import run_chunks
 T = TypeVar("T")
 Terms = Sequence[tuple[int, int]]
 
-MAX_DEGREE = 7
 # Past this many bandwidths a Gaussian weight is about to underflow, and counts as none.
 GAUSSIAN_REACH = 36.0
 _OWN, _LOG_SCALE, _DEGREE, _ERROR, _FIRST, _STOP, _RADIUS = range(7)
@@ -41,6 +40,8 @@ class Smoother:
         derivative is that of the fitted curve. For degree -1, which derivative the profile is.
     leave_out : bool
         Whether points exactly at the target are ignored.
+    side : int, optional
+        Use the points of this stretch between walls, wherever the target is.
     factors : callable, optional
         Gives, for each target, the coefficients of a polynomial that multiplies the kernel.
     """
@@ -49,6 +50,7 @@ class Smoother:
     degree: int = -1
     deriv: int = 0
     leave_out: bool = False
+    side: int | None = None
     factors: Callable[[Floats], Floats] | None = None
 
     @property
@@ -78,6 +80,11 @@ class Sums:
         """The logarithms of the sums, finite even where the sums underflow."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.log(self.scaled) + self.powers[:, None] * self.info[_LOG_SCALE]
+
+    @property
+    def log_scale(self) -> Floats:
+        """The log of the factor that was taken out of the weights in `scaled`."""
+        return self.info[_LOG_SCALE]
 
     @property
     def own(self) -> Floats:
@@ -167,6 +174,7 @@ def _run(
     pieces = profile if isinstance(profile, PiecewiseProfile) else None
     slope = profile.derivative if (smoother.degree, smoother.deriv) == (0, 1) else profile
     powers_of_u = 2 * max(smoother.degree, 0) + smoother.deriv + profile.coefs.shape[-1] - 1
+    wall_points = np.searchsorted(points.keys, points.walls) if points.walls else ()
     summation = native.loops.Summation(
         table=points.table,
         parents=points.parents,
@@ -187,8 +195,8 @@ def _run(
         tolerance=tolerance,
         longest_stretch=points.longest_stretch,
         leave_out=smoother.leave_out,
-        walls=np.array(points.walls, dtype=float),
-        wall_points=np.array([0, *np.searchsorted(points.keys, points.walls), points.size]),
+        walls=np.array(points.walls if smoother.side is None else (), dtype=float),
+        wall_points=np.array([0, *wall_points, points.size][smoother.side :]),
     )
     find_spans = _span_finder(points, pieces, bandwidths[0]) if pieces else None
 
@@ -197,13 +205,33 @@ def _run(
         factors = np.ascontiguousarray(smoother.factors(at[part])) if smoother.factors else None
         return task(partial(summation.run, at[part], bandwidths[part], factors, spans), part)
 
-    # Aim at two chunks for a millisecond of work, and at 4e6 pairs a chunk for long work.
     probes = np.array([-1, 1])[:, None] * min(profile.radius, 9.0) * bandwidths[0]
     ends = np.searchsorted(points.keys, at[:: at.size // 16 + 1] + probes)
-    window = min(np.mean(ends[1] - ends[0]), 600 if points.parents.size else math.inf) + 50
-    pairs = at.size * window * (2 + smoother.degree)
-    chunks = 1 if pairs < 4e5 else 2 * math.ceil(pairs / 8e6)
-    return run_chunks(run_part, at.size, -(-at.size // chunks))
+    window = min((ends[1] - ends[0]).mean(), 600 if points.parents.size else math.inf) + 50
+    return run_chunks(run_part, at.size, chunk_size(at.size, window * (2.5 + smoother.degree)))
+
+
+def chunk_size(n_targets: int, nanoseconds_each: float) -> int:
+    """Return how many targets make a chunk: all if threads would not pay, else 10 ms at most."""
+    work = n_targets * nanoseconds_each
+    return -(-n_targets // (1 if work < 6e5 else 2 * math.ceil(work / 2e7)))
+
+
+def sum_part(run: Callable[..., None], part: slice, sums: Sums, terms: Terms) -> None:
+    """Fill in some targets' sums, given the compiled routine bound to those targets."""
+    pairs = np.array(terms, dtype=np.intp).reshape(-1, 2)
+    run(pairs, sums.scaled[:, part], sums.info[:, part], None, None, None)
+
+
+def spread_part(
+    run: Callable[..., None], part: slice, labels: Indices, n_groups: int, loads: Floats | None
+) -> tuple[Floats, Sums]:
+    """Return some targets' weights by group, given the compiled routine bound to those targets."""
+    size = part.stop - part.start
+    sums, out = Sums.empty([], size), np.zeros((size if loads is None else 1, n_groups))
+    factors = np.ones(size) if loads is None else loads[part]
+    run(np.empty((0, 2), dtype=np.intp), sums.scaled, sums.info, labels, factors, out)
+    return out, sums
 
 
 def sum_over(
@@ -225,11 +253,7 @@ def sum_over(
     if points.size == 0 or at.size == 0:
         sums.info[_DEGREE] = -1
         return sums
-    pairs = np.array(terms, dtype=np.intp).reshape(-1, 2)
-
-    def fill(run: Callable[..., None], part: slice) -> None:
-        run(pairs, sums.scaled[:, part], sums.info[:, part], None, None, None)
-
+    fill = partial(sum_part, sums=sums, terms=terms)
     _run(points, smoother, at, np.full(at.size, bandwidth), unit, tolerance, fill)
     if smoother.profile.tail:
         # Points beyond the window on one side have weight one.
@@ -257,15 +281,12 @@ def spread_over(
     """
     labels = np.arange(points.size) if groups is None else groups
     n_groups = int(labels.max()) + 1
-    no_terms = np.empty((0, 2), dtype=np.intp)
     bandwidths = np.full(at.size, bandwidth)
+    if at.size == 0:
+        return np.zeros((int(loads is not None), n_groups))
 
     def fill(run: Callable[..., None], part: slice) -> Floats:
-        sums = Sums.empty([], part.stop - part.start)
-        size = sums.info.shape[1]
-        out = np.zeros((size if loads is None else 1, n_groups))
-        factors = np.ones(size) if loads is None else loads[part]
-        run(no_terms, sums.scaled, sums.info, labels, factors, out)
+        out, sums = spread_part(run, part, labels, n_groups, loads)
         if smoother.profile.tail:
             for row, first in zip(out, sums.info[_FIRST].astype(np.intp), strict=True):
                 row += np.bincount(labels[:first], points.columns[-1, :first], n_groups)

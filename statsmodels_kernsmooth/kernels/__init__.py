@@ -1,6 +1,15 @@
 """Kernels: their shapes, moments and constants."""
 
+from .joint import FactorKernel, JointKernel
 from .kernel import GAUSSIAN, Kernel
 from .profiles import GaussianProfile, PiecewiseProfile, Profile
 
-__all__ = ["GAUSSIAN", "GaussianProfile", "Kernel", "PiecewiseProfile", "Profile"]
+__all__ = [
+    "GAUSSIAN",
+    "FactorKernel",
+    "GaussianProfile",
+    "JointKernel",
+    "Kernel",
+    "PiecewiseProfile",
+    "Profile",
+]

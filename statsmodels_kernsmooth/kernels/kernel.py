@@ -7,13 +7,16 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache, cached_property
 from numbers import Integral
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._typing import Floats
 from .approximation import self_convolution
 from .custom import checked_profile
+from .joint import JointKernel
 from .profiles import PiecewiseProfile, Profile
 from .shapes import NAMES, builtin_profile, raise_order
 
@@ -134,6 +137,14 @@ class Kernel:
             )
         return bw * other.canonical_bandwidth / self.canonical_bandwidth
 
+    def in_dimensions(self, dimensions: int) -> JointKernel:
+        """Return the kernel in several variables, with its `roughness`, `moment` and `order`."""
+        if self.radial and self.signed and dimensions > 1:
+            raise ValueError("A radial kernel must have order 2; use a product kernel instead.")
+        # The Gaussian kernel is both a product and radial.
+        is_radial = self.radial and dimensions > 1 and self.profile.radius < math.inf
+        return JointKernel(self.profile, self.order, dimensions, is_radial)
+
     @cached_property
     def corrected_profile(self) -> Profile:
         """The kernel of the next order, which removes the leading bias of this one."""
@@ -145,6 +156,24 @@ class Kernel:
     def convolution(self) -> tuple[Profile, float]:
         """A profile ``g`` and scale ``s``: the kernel convolved with itself is ``g(u/s) / s``."""
         return self_convolution(self.profile)
+
+    def draw(self, size: int, dimensions: int, rng: np.random.Generator) -> Floats:
+        """Draw from the kernel as a probability density, a column for each dimension."""
+        if self.profile.radius == math.inf:
+            return rng.standard_normal((size, dimensions))
+        from scipy.stats.sampling import NumericalInversePolynomial  # slow to import
+
+        power = dimensions - 1 if self.in_dimensions(dimensions).radial else 0
+        distance = SimpleNamespace(pdf=lambda r: self(r) * r**power)
+        centre = min(self.profile.radius, 1) / 2
+        sampler = NumericalInversePolynomial(
+            distance, domain=(0, self.profile.radius), center=centre
+        )
+        directions = rng.standard_normal((size, dimensions))
+        if power:
+            directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+            return directions * sampler.ppf(rng.random((size, 1)))
+        return np.sign(directions) * sampler.ppf(rng.random((size, dimensions)))
 
     @staticmethod
     def coerce(kernel: str | Kernel | Callable[[Any], Any]) -> Kernel:

@@ -27,6 +27,7 @@ class GaussianProfile:
     coefs: Floats
     tail: float = 0.0
     radius = math.inf
+    smoothness = math.inf
 
     def __call__(self, u: Floats) -> Floats:
         """Evaluate the function."""
@@ -96,6 +97,15 @@ class PiecewiseProfile:
     def derivative(self) -> PiecewiseProfile:
         """The first derivative within each piece."""
         return self._with(poly.polyder(self.coefs, axis=1) * self.scales[:, None])
+
+    @cached_property
+    def smoothness(self) -> int:
+        """How many derivatives exist: the function and those below this order have no jump."""
+        ends = np.array([self.breaks[:-1], self.breaks[1:]])
+        left, right = poly.polyval((ends - self.origins) * self.scales, self.coefs.T, tensor=False)
+        jumps = np.append(left, 0) - np.append(0, right)
+        size = np.abs(self(quadrature(self.breaks)[0])).max()
+        return 0 if np.abs(jumps).max() >= 1e-6 * size else 1 + self.derivative.smoothness
 
     def mass_beyond(self, side: int) -> PiecewiseProfile:
         """Integrate a kernel from u up (`side` 1) or down (-1)."""

@@ -1,4 +1,4 @@
-# Sums over the window of points around each target.
+# Sums over the window around each target, in one variable.
 #
 # For one target: list the ranges of points in its window, evaluate the kernel on them, turn the
 # kernel into the weights of a local polynomial if one is asked for, then add the weights up.
@@ -7,38 +7,6 @@ cdef enum:
     FANOUT = 32
     MAX_LEVELS = 24
     MAX_TERMS = 8  # coefficients of a local polynomial
-
-# Rows of the array that describes each target's window.
-cdef enum:
-    OWN = 0
-    LOG_SCALE = 1
-    DEGREE = 2
-    ERROR = 3
-    FIRST = 4
-    STOP = 5
-    RADIUS = 6
-
-
-cdef struct Range:
-    Py_ssize_t first, stop, piece
-
-
-cdef struct Window:
-    double at, bandwidth, inverse_bandwidth, radius
-    double shift  # the squared distance that a Gaussian is measured from
-    double nearest
-    Py_ssize_t floor, ceiling  # the points between the walls on either side
-    Range* ranges
-    Py_ssize_t n_ranges, n, stride, capacity
-    const double* table  # the window's points, side by side
-    double* gathered
-    double* u
-    double* bell
-    double* weights
-    double* slopes
-    double* weighted
-    double* scratch
-    double* basis
 
 
 cdef class Summation:
@@ -85,21 +53,11 @@ cdef class Summation:
         """
         cdef Window w
         cdef Py_ssize_t target, term, side, n_spans = 1 if self.gaussian else spans.shape[1]
-        cdef Py_ssize_t n_buffers = self.table.shape[0] + 6 + MAX_TERMS
+        cdef Py_ssize_t capacity = self.table.shape[1] * (n_spans if self.stretched else 1)
+        cdef const double* column = &self.table[self.table.shape[0] - 1 - self.stretched, 0]
         cdef bint spreading = groups is not None, factored = factors is not None
-        w.capacity = self.table.shape[1] * (n_spans if self.stretched else 1) + 8
-        w.ranges = <Range*>malloc(n_spans * (2 * MAX_LEVELS + 1) * sizeof(Range))
-        w.u = <double*>malloc(n_buffers * w.capacity * sizeof(double))
+        allocate(&w, capacity, n_spans * (2 * MAX_LEVELS + 1), MAX_TERMS, self.table.shape[0])
         try:
-            if w.ranges == NULL or w.u == NULL:
-                raise MemoryError
-            w.bell = w.u + w.capacity
-            w.weights = w.bell + w.capacity
-            w.slopes = w.weights + w.capacity
-            w.weighted = w.slopes + w.capacity
-            w.scratch = w.weighted + w.capacity
-            w.basis = w.scratch + w.capacity
-            w.gathered = w.basis + MAX_TERMS * w.capacity
             with nogil:
                 for target in range(at.shape[0]):
                     w.at, w.bandwidth = at[target], bandwidths[target]
@@ -116,7 +74,7 @@ cdef class Summation:
                         info[FIRST, target] = spans[target, 0, 0]
                         info[STOP, target] = spans[target, n_spans - 1, 1]
                     info[RADIUS, target] = w.radius
-                    self.gather(&w)
+                    gather(&w, self.table)
                     self.evaluate(&w)
                     if factored:
                         horner(w.scratch, w.u, w.n, &factors[target, 0], factors.shape[1])
@@ -124,15 +82,14 @@ cdef class Summation:
                     info[DEGREE, target] = self.weigh(&w, &info[OWN, target], &info[ERROR, target])
                     info[LOG_SCALE, target] = -0.5 * w.shift if self.degree < 0 else 0
                     for term in range(terms.shape[0]):
-                        sums[term, target] = power_sum(&w, terms[term, 0], terms[term, 1])
+                        sums[term, target] = power_sum(&w, MASS + terms[term, 0], terms[term, 1])
                     if spreading:
-                        self.spread_out(
-                            &w, &groups[0], loads[target] * exp(info[LOG_SCALE, target]),
+                        spread_out(
+                            &w, column, &groups[0], loads[target] * exp(info[LOG_SCALE, target]),
                             &spread[target if spread.shape[0] > 1 else 0, 0],
                         )
         finally:
-            free(w.ranges)
-            free(w.u)
+            release(&w)
 
     cdef void list_gaussian(self, Window* w, double* first, double* stop) noexcept nogil:
         """Reach as far as matters beside the nearest points that can identify the fit."""
@@ -179,20 +136,6 @@ cdef class Summation:
                 add_range(w, high * FANOUT, stop, piece)
                 first, stop = self.parents[low, 0], self.parents[high - 1, 1]
             add_range(w, first, stop, piece)
-
-    cdef void gather(self, Window* w) noexcept nogil:
-        cdef Py_ssize_t row, r, size
-        cdef double* out
-        if w.n_ranges == 1:
-            w.table, w.stride = &self.table[0, w.ranges[0].first], self.table.shape[1]
-            return
-        w.table, w.stride = w.gathered, w.capacity
-        for row in range(self.table.shape[0]):
-            out = w.gathered + row * w.capacity
-            for r in range(w.n_ranges):
-                size = w.ranges[r].stop - w.ranges[r].first
-                memcpy(out, &self.table[row, w.ranges[r].first], size * sizeof(double))
-                out += size
 
     cdef void evaluate(self, Window* w) noexcept nogil:
         """Fill in the kernel's value at each point of the window."""
@@ -275,7 +218,7 @@ cdef class Summation:
         cdef const double* mass = w.table + MASS * w.stride
         cdef double pivots[MAX_TERMS]
         cdef double gram[MAX_TERMS][MAX_TERMS]
-        cdef double smallest = INFINITY, total, mean_slope
+        cdef double smallest = INFINITY
         cdef int r, degree
         cdef Py_ssize_t i
         own[0] = self.peak
@@ -294,12 +237,7 @@ cdef class Summation:
         if degree < 0:
             w.n = w.n_ranges = 0
         elif self.differentiate:
-            total = gram[0][0]
-            mean_slope = dot(mass, w.slopes, w.n) / total
-            for i in range(w.n):
-                w.weights[i] = (
-                    (mean_slope * w.weights[i] - w.slopes[i]) * w.inverse_bandwidth / total
-                )
+            apply_mean_slope(w, mass, gram[0][0], w.inverse_bandwidth)
             return 1
         else:
             own[0] *= self.apply_polynomial(w, degree, pivots, gram) * exp(0.5 * w.shift)
@@ -319,7 +257,7 @@ cdef class Summation:
         cdef double pivot, gap, tie, best, norm, score
         cdef double unit = min(self.unit, w.bandwidth), inverse = 1.0 / unit
         cdef Py_ssize_t i, n = w.n
-        cdef int r, s, t
+        cdef int r
         for i in range(n):
             previous[i] = 1
         gram[0][0] = dot(w.weighted, previous, n)
@@ -339,15 +277,7 @@ cdef class Summation:
             for i in range(n):
                 gap = x[i] - pivot
                 basis[i] = previous[i] * (gap if fabs(gap) > tie else 0) * inverse
-            multiply(w.scratch, w.weighted, basis, n)
-            for s in range(r + 1):
-                gram[r][s] = dot(w.scratch, w.basis + s * w.capacity, n)
-            norm = gram[r][r]
-            for s in range(r + 1):
-                for t in range(s):
-                    gram[r][s] -= gram[r][t] * gram[t][t] * gram[s][t]
-                if s < r:
-                    gram[r][s] /= gram[s][s]
+            norm = extend_factors(w, &gram[0][0], MAX_TERMS, r)
             if not gram[r][r] > max((1e-13 if pivoting else 1e-3) * fabs(norm), 1e-280):
                 return r - 1
             previous = basis
@@ -361,10 +291,7 @@ cdef class Summation:
         cdef double value[MAX_TERMS]
         cdef double coefs[MAX_TERMS]
         cdef double inverse = max(1.0 / self.unit, w.inverse_bandwidth)
-        cdef double factor = 1, at_target = 0, gap, coef
-        cdef double* polynomial = w.scratch
-        cdef const double* basis
-        cdef Py_ssize_t i, n = w.n
+        cdef double factor = 1, at_target = 0, gap
         cdef int r, s
         for r in range(MAX_TERMS):
             taylor[r], coefs[r] = r == 0, 0
@@ -376,23 +303,10 @@ cdef class Summation:
                 for s in range(r, 0, -1):
                     taylor[s] = taylor[s] * gap + taylor[s - 1]
                 taylor[0] *= gap
-            value[r], coefs[r] = taylor[0], taylor[self.deriv]
-            for s in range(r):
-                coefs[r] -= gram[r][s] * coefs[s]
-        for r in range(degree, -1, -1):
-            coefs[r] /= gram[r][r]
-            for s in range(r + 1, degree + 1):
-                coefs[r] -= gram[s][r] * coefs[s]
+            value[r], coefs[r] = taylor[0], taylor[self.deriv] * factor
+        apply_fit(w, &gram[0][0], MAX_TERMS, degree + 1, coefs)
+        for r in range(degree + 1):
             at_target += coefs[r] * value[r]
-        coef = coefs[0]
-        for i in range(n):
-            polynomial[i] = coef
-        for r in range(1, degree + 1):
-            coef, basis = coefs[r], w.basis + r * w.capacity
-            for i in range(n):
-                polynomial[i] += coef * basis[i]
-        for i in range(n):
-            w.weights[i] = w.weights[i] * polynomial[i] * factor
         return at_target
 
     cdef double error_bound(self, Window* w, int degree, double norm) noexcept nogil:
@@ -418,32 +332,3 @@ cdef class Summation:
                 envelope[i] *= 1 + top[i] * top[i]
         bound = self.peak * dot(w.table + SLACK * w.stride, envelope, n)
         return 0 if bound == 0 else bound / fabs(norm)
-
-    cdef void spread_out(
-        self, Window* w, const Py_ssize_t* groups, double load, double* out
-    ) noexcept nogil:
-        cdef const double* weights = w.weights
-        cdef const double* column = &self.table[self.table.shape[0] - 1 - self.stretched, 0]
-        cdef Py_ssize_t r, i
-        for r in range(w.n_ranges):
-            for i in range(w.ranges[r].first, w.ranges[r].stop):
-                out[groups[i]] += load * weights[0] * column[i]
-                weights += 1
-
-
-cdef inline void add_range(
-    Window* w, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t piece
-) noexcept nogil:
-    if stop > first:
-        w.ranges[w.n_ranges] = Range(first, stop, piece)
-        w.n_ranges += 1
-        w.n += stop - first
-
-
-cdef double power_sum(Window* w, Py_ssize_t column, Py_ssize_t power) noexcept nogil:
-    cdef const double* values = w.table + (MASS + column) * w.stride
-    cdef Py_ssize_t _
-    for _ in range(power - 1):
-        multiply(w.scratch, values, w.weights, w.n)
-        values = w.scratch
-    return dot(values, w.weights, w.n)

@@ -1,0 +1,1 @@
+"""Bandwidth selectors: one small function each, on one shared search."""

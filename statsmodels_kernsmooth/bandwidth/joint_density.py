@@ -1,0 +1,155 @@
+"""Bandwidth selectors for a density in several variables."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from .._typing import Floats
+from ..engine import JointSmoother
+from ..estimators.joint_density import JointDensityFit
+from ..estimators.joint_sample import JointSample
+from ..kernels import Kernel
+from .joint_search import JointSearch, joint_conversion
+from .matrix_plugin import plugin_matrix
+from .search import Selection
+
+JOINT_DENSITY_SELECTORS = ("plugin", "normal_reference", "cv_ml", "cv_ls")
+CONDITIONAL_SELECTORS = ("cv_ml", "normal_reference")
+# A row with no neighbour in reach counts as this log density, in units of the bandwidths.
+_LEAST_LOG = -50.0
+
+
+class JointDensitySelector:
+    """The selectors for one sample and kernel. With `given`, the last variables are conditions."""
+
+    def __init__(self, sample: JointSample, kernel: Kernel, given: int = 0) -> None:
+        self.sample, self.kernel, self.given = sample, kernel, given
+        self.count = int(sample.is_continuous.sum())
+        self.conversion = joint_conversion(kernel, self.count)
+
+    @property
+    def default(self) -> str:
+        """The selector that suits the variables."""
+        if self.given or not self.sample.is_continuous.all():
+            return "cv_ml"
+        return "plugin" if self.count <= 3 else "normal_reference"
+
+    def normal_reference(self) -> Selection:
+        """The best bandwidths for independent normal variables; factors shrink at the same rate."""
+        sample, size = self.sample, self.sample.effective_size
+        rate = (4 / ((self.count + 2) * size)) ** (1 / (self.count + 4))
+        widths = [part.std * rate * self.conversion for part in sample.marginals]
+        return Selection(np.where(sample.is_continuous, widths, min(rate**2, 1) / 4))
+
+    def plugin(self) -> Selection:
+        """The full matrix of Duong and Hazelton (2003)."""
+        sample = self.sample
+        if not sample.is_continuous.all() or self.count > 3:
+            raise ValueError(
+                "bw='plugin' takes two or three continuous variables and no factor. Use 'cv_ml'."
+            )
+        # Far outliers would set the scale of the pilots; then sphere with the other rows.
+        parts = sample.marginals
+        is_near = np.all([np.abs(p.x - p.quantile([0.5])) < 8 * p.scale for p in parts], axis=0)
+        covariance = (
+            sample if is_near.all() or is_near.mean() < 0.5 else sample.subset(is_near)
+        ).covariance
+        deviations = np.sqrt(np.diag(covariance)).clip(1e-300)
+        if np.linalg.eigvalsh(covariance / deviations / deviations[:, None])[0] < 1e-10:
+            raise ValueError(
+                "The variables are collinear, so they have no joint density. Drop one."
+            )
+        matrix = plugin_matrix(sample, covariance)
+        # Rounded data would otherwise show a bump for each step.
+        least = np.array([0.65 * part.ties.spacing * (part.ties.share > 0.25) for part in parts])
+        matrix += np.diag((least**2 - np.diag(matrix)).clip(0))
+        return Selection(matrix * self.conversion**2)
+
+    def _fit(self, sample: JointSample, bandwidths: Floats) -> JointDensityFit:
+        fit = JointDensityFit(
+            sample, self.kernel, bandwidths, [(-math.inf, math.inf)] * bandwidths.size
+        )
+        fit.rows.rough = not sample.axis.is_small
+        return fit
+
+    def _left_out(self, sample: JointSample) -> Callable[[Floats], Floats]:
+        """Return the log density that the other rows, or the other clusters, give each row."""
+        if sample.dependence is None:
+            return lambda bandwidths: self._fit(sample, bandwidths).leave_one_out_logpdf()
+        folds = [sample.dependence.folds == fold for fold in np.unique(sample.dependence.folds)]
+        others = [sample.subset(~fold) for fold in folds]
+
+        def logs(bandwidths: Floats) -> Floats:
+            result = np.empty(len(sample.x))
+            for fold, rows in zip(folds, others, strict=True):
+                result[fold] = self._fit(rows, bandwidths).logpdf(sample.x[fold])
+            return result
+
+        return logs
+
+    def _likelihood(self, sample: JointSample) -> Callable[[Floats], float]:
+        first = len(sample.factors) - self.given
+        joint, conditions = (
+            self._left_out(sample),
+            self.given and self._left_out(sample.only(range(first, first + self.given))),
+        )
+        unit = -sum(
+            math.log(p.scale)
+            for p, f in zip(self.sample.marginals[:first], sample.factors, strict=False)
+            if f is None
+        )
+
+        def score(bandwidths: Floats) -> float:
+            with np.errstate(invalid="ignore"):
+                logs = joint(bandwidths) - (conditions(bandwidths[first:]) if conditions else 0)
+            return -sample.mean(np.fmax(logs, unit + _LEAST_LOG))
+
+        return score
+
+    def cv_ml(self) -> Selection:
+        """Maximise the leave-one-out likelihood."""
+        search = JointSearch(self.sample, self.kernel, is_density=True)
+        found = search.minimise(self._likelihood, "negative log-likelihood")
+        return replace(
+            found, scores=np.vstack([found.scores[:-1], found.scores[-1] * self.sample.nobs])
+        )
+
+    def _square_integral(self, fit: JointDensityFit) -> float:
+        """Return the integral of the squared estimate, summed over the factors' levels."""
+        sample, (convolved, scale) = fit.sample, self.kernel.convolution
+        smoother = JointSmoother(
+            (convolved,) * self.count,
+            tuple(
+                k.convolved(f.positions.size)
+                for k, (_, f) in zip(fit.factor_kernels(), fit.factors, strict=True)
+            ),
+        )
+        sums = fit.rows.sums(smoother, sample.x, fit.widths * scale, [(0, 1)]).values[0]
+        return sample.mean(sums) / (sample.nobs * fit.volume * scale**self.count)
+
+    def cv_ls(self) -> Selection:
+        """Minimise the cross-validated integrated squared error."""
+        sample = self.sample
+        if self.kernel.in_dimensions(self.count).radial or any(
+            f and f.ordered for f in sample.factors
+        ):
+            raise ValueError(
+                "bw='cv_ls' takes neither a radial kernel nor an ordered factor. Use 'cv_ml'."
+            )
+        unit = self._square_integral(
+            self._fit(sample, np.asarray(self.normal_reference().bandwidth))
+        )
+
+        def criterion(rows: JointSample) -> Callable[[Floats], float]:
+            left_out = self._left_out(rows)
+            return lambda h: (
+                (self._square_integral(self._fit(rows, h)) - 2 * rows.mean(np.exp(left_out(h))))
+                / unit
+            )
+
+        found = JointSearch(sample, self.kernel, is_density=True).minimise(
+            criterion, "least-squares cross-validation"
+        )
+        return replace(found, scores=np.vstack([found.scores[:-1], found.scores[-1] * unit]))

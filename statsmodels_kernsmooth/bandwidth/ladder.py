@@ -1,0 +1,116 @@
+"""The rows at the resolution that each bandwidth of a search needs, from one pass over them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Floats
+from ..engine import Axis, Points, Rows, Smoother, Sums, Terms, sum_over
+from ..estimators.sample import Sample
+from ..kernels import GaussianProfile, Profile
+
+_FEW_POINTS = 256
+_EXACT_ROWS = 2000
+
+
+class Ladder:
+    """Points of any coarseness, made from the finest that `condense` has had to supply."""
+
+    def __init__(self, condense: Callable[[float], Points]) -> None:
+        self._condense = condense
+        self._width = math.inf
+        self._finest: Points
+        self._last: tuple[float, Points] | None = None
+
+    def prepare(self, width: float) -> None:
+        """Make sure that cells this narrow need no further pass."""
+        if width < self._width:
+            self._width, self._finest = width, self._condense(width)
+
+    def __call__(self, width: float) -> Points:
+        """Return points in cells of at most about this width."""
+        if width < self._width:
+            self.prepare(width / 4)
+        if self._finest.size <= _FEW_POINTS or width < 2 * self._width:
+            return self._finest
+        if self._last is None or self._last[0] != width:
+            self._last = width, self._finest.compress(width)
+        return self._last[1]
+
+
+class SearchRows:
+    """A sample's columns, as the targets and the sources of a criterion's double sum."""
+
+    def __init__(self, sample: Sample, columns: Sequence[Floats | None]) -> None:
+        self.sample, self.rows = sample, Rows(sample.axis, columns)
+        self.ladder = self._ladder(self.rows)
+
+    @staticmethod
+    def _ladder(rows: Rows) -> Ladder:
+        return Ladder((lambda _: rows.distinct) if rows.axis.is_small else rows.condense)
+
+    @staticmethod
+    def width(profile: Profile, bandwidth: float, precise: bool) -> float:
+        """Return a cell width that is fine enough for a criterion."""
+        if isinstance(profile, GaussianProfile):
+            return bandwidth * (0.5 if precise else 1.0) / (1 + profile.coefs.size / 8)
+        return bandwidth * min(profile.radius, 1.0) / 8
+
+    @cached_property
+    def _each_row(self) -> Points:
+        return Points.from_rows(self.rows.axis, self.rows.columns, self.rows.axis.order)
+
+    def targets(self, profile: Profile, bandwidth: float, precise: bool) -> Points:
+        """Return points over which a sum stands for the sum over rows."""
+        is_smooth = isinstance(profile, GaussianProfile)
+        if self.sample.x.size <= _EXACT_ROWS:
+            if self.sample.weights is not None and precise:
+                return self._each_row  # leaving a row out depends on its own weight
+            if not is_smooth:
+                return self.rows.distinct
+        return self.ladder(self.width(profile, min(bandwidth, self.rows.unit), precise))
+
+    def sums(
+        self, smoother: Smoother, at: Floats, bandwidth: float, terms: Terms, precise: bool
+    ) -> Sums:
+        """Sum over all rows at the targets."""
+        if not isinstance(smoother.profile, GaussianProfile):
+            return self.rows.sums(smoother, at, bandwidth, terms)
+        points = self.ladder(self.width(smoother.profile, min(bandwidth, self.rows.unit), precise))
+        return sum_over(points, smoother, at, bandwidth, terms, unit=self.rows.unit)
+
+    @cached_property
+    def _folds(self) -> list[Ladder]:
+        assert self.sample.dependence is not None
+        folds, ladders = self.sample.dependence.folds, []
+        for fold in np.flatnonzero(np.bincount(folds)):
+            rows = np.flatnonzero(folds == fold)
+            columns = [None if column is None else column[rows] for column in self.rows.columns]
+            axis = Axis(self.sample.x[rows], self.sample.axis.walls)
+            ladders.append(self._ladder(Rows(axis, columns)))
+        return ladders
+
+    def held_out(
+        self, profile: Profile, bandwidth: float, precise: bool
+    ) -> Iterator[tuple[Points, Points]]:
+        """Yield each fold of dependent rows, with all the other rows."""
+        width = self.width(profile, min(bandwidth, self.rows.unit), precise)
+        folds = [ladder(width) for ladder in self._folds]
+        for fold in folds:
+            others = Points.join(*(other for other in folds if other is not fold))
+            yield fold, others.compress(width) if others.size > _FEW_POINTS else others
+
+
+def own_weights(targets: Points, squared: int | None, typical: float) -> Floats | float:
+    """Return the weight of one observation at each target, or `typical` at a node.
+
+    `squared` is the column that holds the squared weights, or None if there are no weights.
+    """
+    if squared is None:
+        return 1.0
+    mass, squares = targets.columns[[0, squared]]
+    return np.divide(squares, mass, out=np.full(mass.size, typical), where=targets.is_row)

@@ -1,0 +1,96 @@
+"""Bandwidth selectors for a local polynomial."""
+
+import math
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..engine import Smoother
+from ..estimators.sample import Sample
+from ..kernels import GAUSSIAN, Kernel
+from .regression_risk import PilotRisk
+from .regression_scores import RegressionScores
+from .scales import from_gaussian, scan_ratio
+from .search import Limits, Score, Selection, minimise
+
+REGRESSION_SELECTORS = ("plugin", "cv_ls", "aic")
+# Plain AICc now and then follows the noise where errors are unequal, and the plug-in with it.
+_PILOT_COST = 1.5
+
+
+class RegressionSelector:
+    """The selectors for one sample, kernel and degree; `deriv` is what `plugin` aims at."""
+
+    def __init__(self, sample: Sample, kernel: Kernel, degree: int, deriv: int = 0) -> None:
+        self.sample, self.kernel, self.degree, self.deriv = sample, kernel, degree, deriv
+        self.scores = RegressionScores(sample)
+        self.smoother = Smoother(kernel.profile, degree)
+        self.conversion = from_gaussian(kernel, sample.effective_size)
+
+    def _limits(self, spacings: float, parts: float) -> Limits:
+        """Return Gaussian limits: from some `spacings` of x, usually from a `parts`-th of it."""
+        low, high = self.sample.bulk
+        lower = min(spacings * self.sample.ties.spacing, (high - low) / 2)
+        usual = max(lower, 4 * min(self.sample.scale, high - low) / parts)
+        self.scores.data.ladder.prepare(usual / 2)
+        return Limits(lower, usual, 2 * (high - low))
+
+    def _search(self, score: Score, name: str) -> Selection:
+        limits = self._limits(0.2, 600).scaled(self.conversion)
+        return minimise(score, limits, name, ratio=scan_ratio(self.sample), noise=self.scores.noise)
+
+    def cross_validation(self, bandwidth: float) -> float:
+        """Return the cross-validation score of one bandwidth."""
+        return self.scores.cross_validation(self.smoother, bandwidth, False)
+
+    def cv_ls(self) -> Selection:
+        """Minimise the mean squared leave-one-out error."""
+        score = partial(self.scores.cross_validation, self.smoother)
+        return self._search(score, "cross-validated mean squared error")
+
+    def aic(self) -> Selection:
+        """Minimise the corrected AIC of Hurvich, Simonoff and Tsai (1998)."""
+        found = self._search(partial(self.scores.aicc, self.smoother), "AICc")
+        bandwidths, scores = found.scores
+        return replace(found, scores=np.array([bandwidths, np.log(scores.clip(1e-300))]))
+
+    @cached_property
+    def _copies(self) -> float:
+        """How many times each observation appears, if tied rows are all copies of each other."""
+        sample = self.sample
+        if sample.ties.share < 0.01:
+            return 1.0
+        if sample.axis.is_small or sample.axis.is_tied:
+            mass, total, squares = self.scores.data.rows.distinct.columns[:3]
+            if np.sum(squares - total**2 / mass) > 1e-12 * squares.sum():
+                return 1.0
+        counts = sample.counts
+        uneven = 1.0 if counts is None else float(np.mean(counts**2) / np.mean(counts) ** 2)
+        return uneven / (1 - sample.ties.share)
+
+    @cached_property
+    def risk(self) -> PilotRisk:
+        """The estimated errors of fits, from a pilot fit two degrees higher."""
+        pilot = Smoother(GAUSSIAN.profile, min(self.degree // 2 * 2 + 3, 7))
+        score: Score = partial(self.scores.aicc, pilot, copies=self._copies, cost=_PILOT_COST)
+        if self.sample.dependence is not None:
+            score = partial(self.scores.cross_validation, pilot)
+        limits = self._limits(0.5, 200)
+        limits = replace(limits, upper=limits.upper / 2)
+        found = minimise(score, limits, "", ratio=1.5, refine=False, noise=self.scores.noise)
+        return PilotRisk(self.scores, pilot, found.bandwidth, self.degree, self.deriv)
+
+    def plugin(self) -> Selection:
+        """Minimise the mean squared error that a pilot fit implies."""
+        limits = self._limits(0.5, 200)
+        limits = replace(limits, usual=max(limits.lower, self.risk.length / 2))
+        found = minimise(
+            lambda bandwidth, _: self.risk(bandwidth),
+            limits,
+            "estimated mean squared error",
+            ratio=math.sqrt(2),
+            refine=False,
+            noise=self.scores.noise / self.risk.length ** (2 * self.deriv),
+        )
+        return found.scaled(self.conversion)

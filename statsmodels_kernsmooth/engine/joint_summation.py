@@ -1,0 +1,143 @@
+"""Sum a kernel in several variables over all rows, or over the tiles of a tree that matter."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._typing import Floats
+from ..kernels import FactorKernel, GaussianProfile, PiecewiseProfile, Profile
+from . import native
+from .monomials import monomials
+from .summation import GAUSSIAN_REACH
+
+_NEVER = 1e250
+
+
+@dataclass(frozen=True)
+class JointSmoother:
+    """A rule that gives each row a weight for a target, in several variables.
+
+    Attributes
+    ----------
+    profiles, factors
+        One for each continuous variable, all of one kernel, and one for each factor.
+    radial_constant : float
+        If not zero, the kernel is this times profile number `along`, applied to the distance.
+    degree, deriv, leave_out
+        As in `Smoother`. Terms that the rows cannot identify are dropped from the polynomial.
+    along : int
+        The continuous variable that `deriv` refers to.
+    """
+
+    profiles: tuple[Profile, ...]
+    factors: tuple[FactorKernel, ...] = ()
+    radial_constant: float = 0.0
+    degree: int = -1
+    deriv: int = 0
+    along: int = 0
+    leave_out: bool = False
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether the profiles are Gaussian."""
+        return all(isinstance(profile, GaussianProfile) for profile in self.profiles)
+
+    @property
+    def peak(self) -> float:
+        """The kernel's value at the target."""
+        peaks = [profile.peak for profile in self.profiles]
+        continuous = (
+            self.radial_constant * peaks[self.along] if self.radial_constant else math.prod(peaks)
+        )
+        return continuous * math.prod(factor.peak for factor in self.factors)
+
+    @property
+    def wanted(self) -> int:
+        """Which term of the local polynomial is estimated."""
+        term = (self.along,) * min(self.deriv, max(self.degree, 0))
+        return monomials(len(self.profiles), self.degree).index(term)
+
+
+def _penalty(ratio: float) -> float:
+    return -2 * math.log(ratio) if ratio > 0 else _NEVER
+
+
+def _padded(profiles: Sequence[Profile], length: int) -> Floats:
+    coefs = [np.atleast_2d(profile.coefs) for profile in profiles]
+    padded = np.zeros((len(coefs), len(coefs[0]) if coefs else 1, length))
+    for rows, values in zip(padded, coefs, strict=True):
+        rows[:, : values.shape[1]] = values
+    return padded
+
+
+def compile_summation(
+    smoother: JointSmoother,
+    table: Floats,
+    boxes: tuple[Floats, Floats] | None,
+    bandwidths: Floats,
+    spreads: Floats,
+    mass_range: float,
+) -> native.loops.JointSummation:
+    """Bind a smoother to a table of rows, whose tiles have these `boxes` if there is a tree."""
+    profiles, is_sloped = smoother.profiles, (smoother.degree, smoother.deriv) == (0, 1)
+    slopes = [
+        p.derivative if is_sloped and k == smoother.along else p for k, p in enumerate(profiles)
+    ]
+    n_coefs = np.array(
+        [max(a.coefs.shape[-1], b.coefs.shape[-1]) for a, b in zip(profiles, slopes, strict=True)],
+        dtype=np.intp,
+    )
+    length, constant = n_coefs.max(initial=1), smoother.radial_constant or 1.0
+    for k, profile in enumerate(profiles):
+        if smoother.is_gaussian and n_coefs[k] == 1 and not profile.tail:
+            n_coefs[k], constant = 0, constant * profile.peak
+    pieces = profiles[0] if profiles and isinstance(profiles[0], PiecewiseProfile) else None
+    terms, units = monomials(len(profiles), smoother.degree), np.minimum(bandwidths, spreads)
+    order = len(terms[smoother.wanted])
+    lows, highs = boxes or np.empty((2, 0, 0))
+    return native.loops.JointSummation(
+        table=table,
+        lows=lows,
+        highs=highs,
+        bandwidths=bandwidths,
+        units=units,
+        penalties=np.reshape(
+            [[_penalty(f.other / f.peak), _penalty(f.decay)] for f in smoother.factors], (-1, 2)
+        ),
+        gaussian=pieces is None,
+        radial=bool(smoother.radial_constant),
+        coefs=_padded(profiles, length),
+        slope_coefs=_padded(slopes, length),
+        n_coefs=n_coefs,
+        tails=np.array([profile.tail for profile in profiles], dtype=float),
+        breaks=pieces.breaks if pieces else None,
+        origins=pieces.origins if pieces else None,
+        scales=pieces.scales if pieces else None,
+        constant=constant * math.prod(factor.peak for factor in smoother.factors),
+        peak=smoother.peak,
+        monomials=np.array(
+            [(terms.index(t[:-1]), t[-1] if t else 0) for t in terms], dtype=np.intp
+        ),
+        wanted=smoother.wanted,
+        wanted_factor=math.factorial(order) / units[smoother.along] ** order if order else 1.0,
+        degree=smoother.degree,
+        deriv=smoother.deriv,
+        along=smoother.along,
+        margin=gaussian_margin(smoother, mass_range),
+        reach=pieces.radius if pieces else GAUSSIAN_REACH,
+        skipped_share=abs(constant)
+        * mass_range
+        * 1e10
+        * 8.0 ** (2 * max(smoother.degree, 0) + length - 1),
+        leave_out=smoother.leave_out,
+    )
+
+
+def gaussian_margin(smoother: JointSmoother, mass_range: float) -> float:
+    """Return the squared distance, past the nearest tile, beyond which tiles are first skipped."""
+    length = max((profile.coefs.shape[-1] for profile in smoother.profiles), default=1)
+    return 2 * math.log(mass_range * 1e11) + 4.2 * (2 * max(smoother.degree, 0) + length - 1)

@@ -1,0 +1,153 @@
+"""Gaussian sums by FFT, in one to three variables.
+
+Rows are spread onto an even lattice with B-splines of order eight, convolved, and read back the
+same way. Dividing by the splines' own spectrum leaves only aliasing, under 1e-9 of the peak.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+from scipy import fft
+
+from .._settings import settings
+from .._typing import Floats, Mask
+from ..kernels import Profile
+from . import native
+from .monomials import monomials
+from .threads import run_chunks
+
+MOST_CELLS = 2**24
+_WIDTH = 8
+_REACH = 8.0
+# Row k holds the coefficient of t^k in the weights of the eight lattice points around offset t.
+_SPLINE = np.array(
+    [
+        [
+            sum(
+                (-1) ** j * math.comb(8, j) * math.comb(7, k) * (7 - lane - j) ** (7 - k)
+                for j in range(8 - lane)
+            )
+            for lane in range(_WIDTH)
+        ]
+        for k in range(_WIDTH)
+    ]
+) / math.factorial(7)
+
+
+class Lattice:
+    """An even lattice over the part of space where targets and rows are within reach."""
+
+    def __init__(
+        self, rows: Floats, at: Floats, bandwidths: Floats, steps_per_bandwidth: Floats
+    ) -> None:
+        """Take the least and greatest position of the rows and of the targets, in two rows each."""
+        self.bandwidths, self.steps = bandwidths, bandwidths / steps_per_bandwidth
+        reach = _REACH * bandwidths
+        lows = np.maximum(np.minimum(rows[0], at[0]), np.maximum(rows[0], at[0]) - reach)
+        highs = np.minimum(np.maximum(rows[1], at[1]), np.minimum(rows[1], at[1]) + reach)
+        # One reach of padding keeps the circular convolution from wrapping round.
+        lengths = np.minimum(
+            (np.maximum(highs - lows, 0) + reach) / self.steps + _WIDTH, MOST_CELLS
+        )
+        lengths = np.maximum(lengths, 2 * _REACH * steps_per_bandwidth)
+        self.shape = tuple(fft.next_fast_len(math.ceil(length), real=True) for length in lengths)
+        self.size, self.origins = math.prod(self.shape), lows - self.steps
+
+    def _stencil(self) -> native.loops.Stencil:
+        return native.loops.Stencil(self.origins, self.steps, np.array(self.shape), _SPLINE)
+
+    def spectrum(self, x: Floats, column: Floats | None) -> np.ndarray:
+        """Return the transform of a column at positions `x`, a row for each variable."""
+        stencil, n = self._stencil(), x.shape[1]
+
+        def spread(part: slice) -> Floats:
+            lattice = np.zeros(self.size)
+            stencil.spread(x, column, part.start, part.stop, lattice)
+            return lattice
+
+        parts = run_chunks(spread, n, max(2**15, self.size, -(-n // 2), min(n // 8, 2**21)))
+        total = reduce(lambda a, b: np.add(a, b, out=a), parts)
+        return fft.rfftn(total.reshape(self.shape), workers=self._workers)
+
+    @property
+    def _workers(self) -> int:
+        return settings.threads if self.size > 2**16 else 1
+
+    def _response(self, axis: int, profile: Profile, power: int) -> np.ndarray:
+        """Return the spectrum of ``profile(u) * u**power`` over that of two splines."""
+        length = self.shape[axis]
+        u = -fft.fftfreq(length, 1 / length) * self.steps[axis] / self.bandwidths[axis]
+        response = fft.fft(profile(u) * u**power) / np.sinc(fft.fftfreq(length)) ** (2 * _WIDTH)
+        if axis == len(self.shape) - 1:
+            response = response[: length // 2 + 1]
+        return response.reshape(-1, *[1] * (len(self.shape) - 1 - axis))
+
+    def sums(
+        self,
+        spectrum: np.ndarray,
+        profiles: Sequence[Profile],
+        terms: Sequence[tuple[int, ...]],
+        at: Floats,
+    ) -> Floats:
+        """Return the kernel sums times each monomial of u, at the targets."""
+        stencil, out = self._stencil(), np.zeros((len(terms), at.shape[1]))
+        for term, row in zip(terms, out, strict=True):
+            responses = [
+                self._response(k, profile, term.count(k)) for k, profile in enumerate(profiles)
+            ]
+            product = spectrum * responses[0]
+            for response in responses[1:]:
+                product *= response
+            field = fft.irfftn(
+                product, self.shape, overwrite_x=True, workers=self._workers
+            ).reshape(1, -1)
+            run_chunks(
+                lambda p, f=field, r=row: stencil.gather(at, f, p.start, p.stop, r[None]),
+                len(row),
+                2**15,
+            )  # type: ignore[misc]
+        return out
+
+    def fit_coefs(
+        self,
+        mass: np.ndarray,
+        profiles: Sequence[Profile],
+        degree: int,
+        wanted: int,
+        at: Floats,
+        floors: Floats,
+    ) -> tuple[Floats, Mask]:
+        """Return the polynomial that turns the kernel into a local fit, and where it is accurate.
+
+        It is accurate where each variable's u spreads by more than its entry in `floors`, and
+        there is mass enough to stand above the transform's rounding.
+        """
+        terms, products = monomials(len(self.shape), degree), monomials(len(self.shape), 2 * degree)
+        moments = dict(zip(products, self.sums(mass, profiles, products, at), strict=True))
+        total = moments[()]
+        is_accurate = (
+            total
+            > 1e-5 * abs(mass.flat[0]) * self.bandwidths.prod() / (self.steps * self.shape).prod()
+        )
+        gram = [[moments[tuple(sorted(a + b))] for b in terms] for a in terms]
+        coefs = [np.full(total.size, float(r == wanted)) for r in range(len(terms))]
+        with np.errstate(all="ignore"):
+            for r, term in enumerate(terms):
+                is_accurate &= gram[r][r] > total * np.prod(floors[list(term)] ** 2) * 0.5
+                for s in set(range(len(terms))) - {r}:
+                    ratio = gram[s][r] / gram[r][r]
+                    gram[s][r + 1 :] = [
+                        a - ratio * b
+                        for a, b in zip(gram[s][r + 1 :], gram[r][r + 1 :], strict=True)
+                    ]
+                    coefs[s] = coefs[s] - ratio * coefs[r]
+            solved = np.array([coefs[r] / gram[r][r] for r in range(len(terms))])
+            # Far outside the rows, the polynomial magnifies every error.
+            is_accurate &= (
+                np.abs(solved[wanted] * total) * np.prod(floors[list(terms[wanted])] ** 2) < 30
+            )
+        return np.where(is_accurate, solved, 0), is_accurate

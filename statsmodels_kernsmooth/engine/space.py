@@ -1,0 +1,58 @@
+"""Positions in several variables."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import spatial
+
+from .._typing import Floats, Indices
+from .axis import Axis
+
+TILE = 64
+
+
+class Space:
+    """Positions with a column for each variable, of which some may be factors."""
+
+    walls = ()
+
+    def __init__(self, x: Floats, is_factor: Sequence[bool]) -> None:
+        self.x, self.size = x, len(x)
+        self.axes = [Axis(np.ascontiguousarray(column)) for column in x.T]
+        self.is_small = self.axes[0].is_small
+        self.n_continuous = list(is_factor).count(False)
+        self.layout = np.argsort(is_factor, kind="stable")
+
+    def arrange(self, x: Floats) -> Floats:
+        """Return a contiguous row for each variable, with the continuous ones first."""
+        is_in_order = np.array_equal(self.layout, np.arange(self.layout.size))
+        return np.ascontiguousarray(x.T if is_in_order else x.T[self.layout])
+
+    @cached_property
+    def coordinates(self) -> Floats:
+        """The rows' own positions, arranged."""
+        return self.arrange(self.x)
+
+    @cached_property
+    def spreads(self) -> Floats:
+        """A typical distance from the middle along each continuous variable."""
+        sketches = [self.axes[k].sketch for k in self.layout[: self.n_continuous]]
+        spreads = [
+            np.mean(np.abs(s[s.size // 50 : s.size - s.size // 50] - s[s.size // 2]))
+            for s in sketches
+        ]
+        return np.array([spread or np.inf for spread in spreads])
+
+    @cached_property
+    def tiles(self) -> tuple[Indices, Floats, Floats]:
+        """An order in which each run of `TILE` rows is compact, and the runs' bounding boxes."""
+        points = self.coordinates[: self.n_continuous]
+        scaled = points.T / np.minimum(self.spreads, 1e300)
+        order = spatial.cKDTree(scaled, leafsize=TILE, compact_nodes=False).indices
+        points, starts = points.take(order, axis=1), np.arange(0, self.size, TILE)
+        return (
+            order,
+            np.minimum.reduceat(points, starts, axis=1),
+            np.maximum.reduceat(points, starts, axis=1),
+        )

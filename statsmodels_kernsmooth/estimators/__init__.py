@@ -1,0 +1,1 @@
+"""Density and local polynomial estimators on float64 arrays."""

@@ -1,0 +1,240 @@
+"""A sum of smooths and linear terms. One smooth alone is the simplest case.
+
+The smooths are fitted by backfitting, whose fixed point GMRES finds. The linear coefficients use
+as instruments what the smooths leave of the linear columns, which for one smooth is exactly
+Robinson's (1988) estimator.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import linalg
+
+from .._typing import Floats
+from .local_polynomial import LocalFit
+from .sample import Sample
+
+_TOLERANCE = 1e-10
+_RESTART, _MOST_RESTARTS = 15, 10
+
+
+class CollinearColumnError(ValueError):
+    """A linear column carries no information of its own; the first argument is its number."""
+
+
+@dataclass(frozen=True)
+class Positions:
+    """Where to evaluate a model: targets for each smooth, and a row for each linear column.
+
+    A smooth whose targets are None, like `linear` if None, is held at its mean over the sample.
+    """
+
+    smooths: Sequence[Floats | None]
+    linear: Floats | None = None
+
+    @property
+    def size(self) -> int:
+        """The number of positions."""
+        return next(len(at) for at in self.smooths if at is not None)
+
+    def take(self, rows: np.ndarray) -> Positions:
+        """Return some of the positions."""
+        smooths = [None if at is None else at[rows] for at in self.smooths]
+        return Positions(smooths, None if self.linear is None else self.linear[:, rows])
+
+
+def weighted_gram(sample: Sample, left: Floats, right: Floats | None = None) -> Floats:
+    """Return the weighted inner products of rows."""
+    return sample.weighted(left) @ (left if right is None else right).T
+
+
+def centred(sample: Sample, rows: Floats) -> Floats:
+    """Return rows less their weighted means."""
+    return rows - np.array([sample.mean(row) for row in rows]).reshape(-1, 1)
+
+
+def solve_normal_equations(gram: Floats, right: Floats) -> Floats:
+    """Solve for coefficients whatever the columns' units, giving none to a redundant column."""
+    sizes = np.sqrt(np.diag(gram)).clip(1e-150)
+    inverse = np.linalg.pinv(gram / sizes / sizes[:, None], rcond=1e-13, hermitian=True)
+    return (inverse / sizes / sizes[:, None]) @ right
+
+
+def least_squares(sample: Sample, rows: Floats, y: Floats) -> Floats:
+    """Return the weighted least-squares coefficients of y on rows of regressors."""
+    return solve_normal_equations(weighted_gram(sample, rows), rows @ sample.weighted(y))
+
+
+def first_dependent(gram: Floats, norms: Floats) -> int | None:
+    """Return the first column that earlier ones explain to within 1e-10 of its entry in `norms`."""
+    gram = gram.copy()
+    for column, norm in enumerate(norms):
+        if not gram[column, column] > 1e-10 * norm:
+            return column
+        gram -= np.outer(gram[column], gram[column] / gram[column, column])
+    return None
+
+
+class AdditiveFit:
+    """``y = f_1 + ... + f_J + linear' coefs + error``.
+
+    Parameters
+    ----------
+    smoothers : sequence of LocalFit
+        Each smooth's fit to y itself.
+    linear : ndarray
+        A row for each linear column.
+    """
+
+    def __init__(self, smoothers: Sequence[LocalFit], linear: Floats) -> None:
+        self.sample, self.smoothers = smoothers[0].sample, smoothers
+        self.is_single = len(smoothers) == 1 and len(linear) == 0
+        self.linear_means = np.array([self.sample.mean(row) for row in linear])
+        self.linear = linear - self.linear_means.reshape(-1, 1)
+        self.coefs, self.converged, self.iterations = np.zeros(len(linear)), True, 0
+        self.terms, self.constant = list(smoothers), 0.0
+        if not self.is_single:
+            self._instrument()
+            self._backfit()
+
+    def _smooth(self, term: int, rows: Floats) -> Floats:
+        """Return one smoother's centred fit to each row."""
+        fit = self.smoothers[term]
+        fitted = fit.curve().smooth(list(self.sample.weighted(rows)), fit.sample.axis)
+        return fitted if len(self.smoothers) == 1 else centred(self.sample, fitted)
+
+    def _instrument(self) -> None:
+        """Take from the linear columns what the smooths explain, and check that some is left."""
+        self.instruments, self._explained = self.linear, []
+        for term in range(len(self.smoothers)) if len(self.linear) else ():
+            self._explained.append(self.instruments)
+            self.instruments = self.instruments - self._smooth(term, self.instruments)
+        norms = np.einsum("ij,ij->i", self.sample.weighted(self.linear), self.linear)
+        norms += 1e-14 * self.sample.nobs * self.linear_means**2
+        self.gram = weighted_gram(self.sample, self.instruments)
+        column = first_dependent(self.gram, norms)
+        if column is not None:
+            raise CollinearColumnError(column)
+
+    def _sweep(self, y: Floats, parts: Floats) -> Floats:
+        """Refit each smooth in turn, then the linear terms, whose fit is the last row of `parts`."""
+        parts, rest = parts.copy(), y - parts.sum(axis=0)
+        for term, part in enumerate(parts[: len(self.smoothers)]):
+            rest += part
+            part[:] = self._smooth(term, rest[None])[0]
+            rest -= part
+        if len(self.linear):
+            parts[-1] += self._coefs_of(rest) @ self.linear
+        return parts
+
+    def _coefs_of(self, residuals: Floats) -> Floats:
+        return solve_normal_equations(self.gram, self.instruments @ self.sample.weighted(residuals))
+
+    def _backfit(self) -> None:
+        sample = self.sample
+        mean = sample.mean(sample.centred_y)
+        y = sample.centred_y - mean
+        if len(self.smoothers) == 1:
+            self.coefs = self._coefs_of(self.smoothers[0].residuals)
+            partials = [y - self.coefs @ self.linear]
+        else:
+            parts = self._fixed_point(y)
+            if len(self.linear):
+                self.coefs = least_squares(sample, self.linear, parts[-1])
+            rest = y - parts.sum(axis=0)
+            partials = [rest + part for part in parts[: len(self.smoothers)]]
+        self.terms = [
+            fit.refit(partial) for fit, partial in zip(self.smoothers, partials, strict=True)
+        ]
+        self.constant = mean + sample.y_centre
+        if len(self.terms) > 1:
+            self.constant -= sum(self.term_means)
+
+    def _fixed_point(self, y: Floats) -> Floats:
+        shape = (len(self.smoothers) + bool(len(self.linear)), y.size)
+
+        def apply(flat: Floats) -> Floats:
+            self.iterations += 1
+            return flat - self._sweep(np.zeros(y.size), flat.reshape(shape)).ravel()
+
+        start = self._sweep(y, np.zeros(shape)).ravel()
+        operator = linalg.LinearOperator((start.size, start.size), apply, dtype=float)
+        solution, failure = linalg.gmres(
+            operator,
+            start,
+            rtol=0,
+            atol=_TOLERANCE * float(np.linalg.norm(y)) + 1e-300,
+            restart=_RESTART,
+            maxiter=_MOST_RESTARTS,
+        )
+        self.converged = failure == 0
+        return solution.reshape(shape)
+
+    @cached_property
+    def term_means(self) -> list[float]:
+        """The mean of each smooth over the sample."""
+        return [self.sample.mean(term.fitted) for term in self.terms]
+
+    def linear_part(self, at: Positions) -> Floats | float:
+        """Return the constant, the linear terms, and the smooths that are held at their means."""
+        held = sum(self.term_means[j] for j, x in enumerate(at.smooths) if x is None)
+        if at.linear is None or not len(self.linear):
+            return self.constant + held
+        return self.constant + held + self.coefs @ (at.linear - self.linear_means[:, None])
+
+    def predict(self, at: Positions) -> Floats:
+        """Return the fit at the positions."""
+        curves = [
+            term.curve()(x) for term, x in zip(self.terms, at.smooths, strict=True) if x is not None
+        ]
+        return curves[0] if self.is_single else sum(curves) + self.linear_part(at)
+
+    def unexplained(self, at: Positions, deriv: int = 0, along: int = 0) -> Floats:
+        """Return the instruments at new positions: how the fit there moves with each coefficient."""
+        result = np.zeros((len(self.linear), at.size))
+        if at.linear is not None and deriv == 0:
+            result += at.linear - self.linear_means[:, None]
+        for fit, columns, x in zip(self.smoothers, self._explained, at.smooths, strict=False):
+            if x is not None:
+                result -= fit.curve(deriv, along).smooth(list(self.sample.weighted(columns)), x)
+        return result
+
+    @property
+    def fitted(self) -> Floats:
+        """The fit at each row."""
+        assert self.sample.y is not None
+        return self.terms[0].fitted if self.is_single else self.sample.y - self.residuals
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """Y less the fit."""
+        first = self.terms[0].residuals
+        return first if len(self.terms) == 1 else first + self.term_means[0]
+
+    @cached_property
+    def leverage(self) -> Floats:
+        """The weight of one observation in its own fit; for several terms, the sum of theirs."""
+        if self.is_single:
+            return self.terms[0].leverage
+        shared = (len(self.terms) - 1) / self.sample.nobs
+        own = sum(term.unit_leverage for term in self.terms) - shared
+        own += np.einsum(
+            "ij,ij->j", solve_normal_equations(self.gram, self.instruments), self.instruments
+        )
+        return np.minimum(own * (1 if self.sample.weights is None else self.sample.weights), 1)
+
+    @cached_property
+    def trace(self) -> float:
+        """The effective number of parameters."""
+        return sum(term.trace for term in self.terms) - (len(self.terms) - 1) + len(self.linear)
+
+    @property
+    def leave_one_out_errors(self) -> Floats:
+        """Y less its prediction from the other observations; NaN where there is none."""
+        if self.is_single:
+            return self.terms[0].leave_one_out_errors
+        return self.residuals / np.where(self.leverage < 1 - 1e-5, 1 - self.leverage, np.nan)

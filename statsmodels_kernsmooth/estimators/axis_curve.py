@@ -1,0 +1,163 @@
+"""Curves in one continuous variable."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from .._typing import Floats, Indices
+from ..engine import Axis, Points, Rows, Smoother, Sums, Terms, interpolate, spread_over
+from ..kernels import GaussianProfile, Kernel
+from .curve import Curve
+
+_BLOCK = 64
+_EXACT_ROWS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class LocalFactor:
+    """A smooth, bounded multiple of the bandwidth at each target.
+
+    Its logarithm is a Chebyshev series in ``atan((x - centre) / scale)``, held within `limits`.
+    """
+
+    centre: float
+    scale: float
+    limits: tuple[float, float]
+    coefs: Floats
+
+    def coordinate(self, at: Floats) -> Floats:
+        """Map the line smoothly onto (-1, 1)."""
+        return np.arctan((at - self.centre) / self.scale) * (2 / np.pi)
+
+    def __call__(self, at: Floats) -> Floats:
+        """Return the multiple at each target."""
+        low, high = np.log(self.limits)
+        middle, half = (low + high) / 2, (high - low) / 2
+        series = chebyshev.chebval(self.coordinate(at), self.coefs)
+        return np.exp(middle + half * np.tanh(series))
+
+
+@dataclass(frozen=True, eq=False)
+class AxisCurve(Curve):
+    """A curve whose bandwidth `local` may multiply at each target."""
+
+    rows: Rows
+    smoother: Smoother
+    bandwidth: float
+    local: LocalFactor | None = None
+
+    @property
+    def shortest_bandwidth(self) -> float:
+        """A length over which the curve changes little."""
+        least = self.local.limits[0] if self.local else 1.0
+        return self.bandwidth * (self.rows.stretch.least if self.rows.stretch else least)
+
+    def bandwidth_at(self, at: Floats) -> float | Floats:
+        """Return the bandwidth of each target's window."""
+        return self.bandwidth * self.local(at) if self.local else self.bandwidth
+
+    def raw_sums(self, rows: Rows, at: Floats, terms: Terms) -> Sums:
+        """Return the engine's sums, before `factor`."""
+        return rows.sums(self.smoother, at, self.bandwidth_at(at), terms)
+
+    def point_weights(
+        self,
+        points: Points,
+        at: Floats,
+        *,
+        groups: Indices | None = None,
+        loads: Floats | None = None,
+    ) -> Floats:
+        """Return ``l`` times the points' last column; see `spread_over`."""
+        points, bandwidth = self.rows.with_stretch(points), self.bandwidth_at(at)
+        matrix = spread_over(
+            points, self.smoother, at, bandwidth, groups=groups, loads=loads, unit=self.rows.unit
+        )
+        matrix *= self.factor
+        return matrix
+
+    def row_weights(self, column: Floats | None, groups: Indices) -> Callable[[Floats], Floats]:
+        """Return a function that sums ``l * column`` by group, in a row for each target."""
+        axis = self.rows.axis
+        points = Points.from_rows(axis, [self.rows.columns[0], column], axis.order)
+        labels = groups[axis.order]
+        return lambda at: self.point_weights(points, at, groups=labels)
+
+    def _condensed(self, column: Floats | None) -> tuple[Points, Floats]:
+        """Return points whose last column is one, and the sums of `column` at them.
+
+        For a compact kernel on many rows, sums over these points are approximate.
+        """
+        rows, is_smooth = self.with_columns(column), self.smoother.profile.radius == np.inf
+        width = min(self.shortest_bandwidth, rows.unit) * (0.5 if is_smooth else 0.125)
+        points = rows.distinct if rows.axis.size <= _EXACT_ROWS else rows.condense(width)
+        ones = np.ones(points.size)
+        return replace(points, table=np.vstack([points.table[:-1], ones])), points.columns[-1]
+
+    def transposed(self, at: Floats, loads: Floats | None) -> Floats:
+        """Return, at each row, the sum of ``l * loads`` over targets, which are the rows."""
+        points, totals = self._condensed(loads)
+        values = self.point_weights(points, points.x, loads=totals)[0]
+        if points.size == 1:
+            return np.full(at.size, values[0])
+        slopes = np.diff(values) / np.diff(points.x).clip(1e-300)
+        cells = self.rows.axis.index(points.x).clip(1, points.size) - 1
+        return values[cells] + np.append(slopes, 0)[cells] * (at - points.x[cells])
+
+    def covariance(self, column: Floats | None, at: Floats) -> Floats:
+        """Return the sums of ``column * l(x) * l(x')`` over pairs of sorted targets."""
+        points, variances = self._condensed(column)
+        # Blocks of targets keep only the columns of the points near them.
+        blocks = []
+        for start in range(0, at.size, _BLOCK):
+            matrix = self.point_weights(points, at[start : start + _BLOCK])
+            first, last = np.flatnonzero(np.append(matrix.any(axis=0), not matrix.any()))[[0, -1]]
+            blocks.append((slice(start, start + _BLOCK), first, matrix[:, first : last + 1].copy()))
+        result = np.zeros((at.size, at.size))
+        for (part, first, left), (other, second, right) in combinations_with_replacement(blocks, 2):
+            low, high = max(first, second), min(first + left.shape[1], second + right.shape[1])
+            if low < high:
+                shared = left[:, low - first : high - first] * variances[low:high]
+                result[part, other] = shared @ right[:, low - second : high - second].T
+                result[other, part] = result[part, other].T
+        return result
+
+    def interpolated(
+        self, function: Callable[[Floats], Floats], at: Floats | Axis, floors: Sequence[float]
+    ) -> Floats:
+        """Evaluate functions that are as smooth as this curve; see `interpolate`."""
+        axis = at if isinstance(at, Axis) else Axis(at, self.rows.axis.walls)
+        is_smooth = isinstance(self.smoother.profile, GaussianProfile)
+        is_quick = is_smooth and self.rows.algorithm != "direct"
+        scale = min(self.shortest_bandwidth, self.rows.unit) if is_quick and axis.size > 1 else None
+        return interpolate(function, axis, scale, floors)
+
+
+@dataclass(frozen=True, eq=False)
+class AxisWindow:
+    """The kernel and bandwidth of a local fit in one continuous variable."""
+
+    kernel: Kernel
+    bandwidth: float
+    local: LocalFactor | None = None
+
+    def curve(
+        self,
+        rows: Rows,
+        degree: int,
+        deriv: int = 0,
+        along: int = 0,
+        *,
+        corrected: bool = False,
+        leave_out: bool = False,
+        **scaling: Any,
+    ) -> AxisCurve:
+        """Return the local polynomial of the rows' last column."""
+        smoother = Smoother(self.kernel.profile, degree, deriv, leave_out)
+        return AxisCurve(rows, smoother, self.bandwidth, self.local, **scaling)

@@ -1,0 +1,99 @@
+"""An estimate that is linear in the rows. Inference needs to know nothing more about it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from .._typing import Floats, Indices
+from ..engine import Sums, Terms
+
+
+@dataclass(frozen=True, eq=False)
+class Curve(ABC):
+    """`offset` plus the sum over rows of ``l(x, X) * column``, for weights ``l``.
+
+    Attributes
+    ----------
+    rows
+        The engine's rows: the mass first, and last the column that is summed.
+    smoother, bandwidth
+        The engine's weights, which `factor` multiplies to give ``l``.
+    size : float
+        An error of 1e-10 of this is negligible. Zero asks for relative accuracy.
+    """
+
+    rows: Any
+    smoother: Any
+    bandwidth: Any
+    _: KW_ONLY
+    factor: float = 1.0
+    offset: float = 0.0
+    size: float = 0.0
+
+    @abstractmethod
+    def raw_sums(self, rows: Any, at: Floats, terms: Terms) -> Sums:
+        """Return the engine's sums, before `factor`."""
+
+    @abstractmethod
+    def row_weights(self, column: Floats | None, groups: Indices) -> Callable[[Floats], Floats]:
+        """Return a function that sums ``l * column`` by group, in a row for each target."""
+
+    @abstractmethod
+    def transposed(self, at: Floats, loads: Floats | None) -> Floats:
+        """Return, at each row, the sum of ``l * loads`` over targets, one for each row."""
+
+    @abstractmethod
+    def covariance(self, column: Floats | None, at: Floats) -> Floats:
+        """Return the sums of ``column * l(x) * l(x')`` over pairs of sorted targets."""
+
+    @abstractmethod
+    def interpolated(
+        self, function: Callable[[Floats], Floats], at: Any, floors: Sequence[float]
+    ) -> Floats:
+        """Evaluate functions that are as smooth as this curve at targets, or at the rows' axis."""
+
+    def with_columns(self, *columns: Floats | None) -> Any:
+        """Return the same rows and mass with other columns, numbered from one."""
+        return self.rows.with_columns([self.rows.columns[0], *columns])
+
+    def sums(self, rows: Any, at: Floats, terms: Terms) -> Floats:
+        """Sum ``column * l**power`` for each term; NaN where the rows identify no estimate."""
+        sums = self.raw_sums(rows, at, terms)
+        values = sums.values * self.factor ** sums.powers[:, None]
+        if self.smoother.degree >= 0:
+            values[:, sums.degree < self.smoother.deriv] = np.nan
+        return values
+
+    def smooth(self, columns: Sequence[Floats], at: Any) -> Floats:
+        """Apply the weights to other columns, which already hold the mass."""
+        rows, terms = self.with_columns(*columns), [(1 + i, 1) for i in range(len(columns))]
+        sizes = [float(np.mean(np.abs(column[:: column.size // 256 + 1]))) for column in columns]
+        return self.interpolated(lambda x: self.sums(rows, x, terms), at, sizes)
+
+    def __call__(self, at: Any) -> Floats:
+        """Return the estimate."""
+        terms = [(len(self.rows.columns) - 1, 1)]
+        values = self.interpolated(lambda x: self.sums(self.rows, x, terms), at, [self.size])[0]
+        if self.offset:
+            values += self.offset
+        return values
+
+
+def sums_from_weights(
+    weights: Callable[[Floats], Floats],
+    columns: Sequence[Floats] | Floats,
+    at: Floats,
+    terms: Terms,
+) -> Floats:
+    """Sum ``column * l**power`` from explicit weights, a few targets at a time."""
+    result, step = np.empty((len(terms), len(at))), 2**22 // len(columns[0]) + 1
+    for start in range(0, len(at), step):
+        matrix = weights(at[start : start + step])
+        for row, (column, power) in zip(result, terms, strict=True):
+            row[start : start + step] = matrix**power @ columns[column]
+    return result

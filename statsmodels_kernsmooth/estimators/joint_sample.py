@@ -1,0 +1,65 @@
+"""Weighted rows in several variables, or in one factor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._typing import Floats, Indices, Mask
+from ..engine import Cloud, Space
+from .sample import Factor, Sample
+
+
+class JointSample(Sample):
+    """A sample whose x has a column for each variable. Quantiles and the like are in `marginals`."""
+
+    def __init__(
+        self, x: Floats, y: Floats | None, factors: tuple[Factor | None, ...], **rows: Any
+    ) -> None:
+        super().__init__(x, y, **rows)
+        self.factors = factors
+        self.axis = Space(x, [factor is not None for factor in factors])
+        self.is_continuous = np.array([factor is None for factor in factors])
+
+    @cached_property
+    def marginals(self) -> list[Sample]:  # type: ignore[override]
+        """A sample for each variable."""
+        return [Sample(axis.x, **self.row_options) for axis in self.axis.axes]
+
+    def engine_rows(self, columns: Sequence[Floats | None], algorithm: str) -> Cloud:
+        """Return the positions with columns for the engine to sum."""
+        return Cloud(self.axis, columns, algorithm)
+
+    def with_x(self, x: Floats, factors: Sequence[Factor | None]) -> JointSample:
+        """Return the same rows in other variables."""
+        return JointSample(x, self.y, tuple(factors), **self.row_options)
+
+    def only(self, numbers: Sequence[int]) -> JointSample:
+        """Return the same rows in some of the variables."""
+        return self.with_x(self.x[:, list(numbers)], [self.factors[k] for k in numbers])
+
+    def subset(self, rows: Mask | Indices) -> JointSample:
+        """Return some of the rows."""
+        y, weights, counts = (
+            c if c is None else c[rows] for c in (self.y, self.weights, self.counts)
+        )
+        dependence = self.dependence and self.dependence.take(rows)
+        return JointSample(
+            self.x[rows], y, self.factors, weights=weights, counts=counts, dependence=dependence
+        )
+
+    def mapped(self, functions: Sequence[Callable[[Floats], Floats] | None]) -> JointSample:
+        """Return the rows with each variable passed through an increasing function, or None."""
+        columns = [f(x) if f else x for f, x in zip(functions, self.x.T, strict=True)]
+        return self.with_x(np.array(columns).T, self.factors)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """The covariance matrix of the variables."""
+        deviations = self.x.T - np.array([[self.mean(column)] for column in self.x.T])
+        return (
+            self.weighted(deviations) @ deviations.T / (self.nobs * (1 - 1 / self.effective_size))
+        )

@@ -1,0 +1,131 @@
+"""Local polynomial regression."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._typing import Floats
+from .curve import Curve
+from .sample import Sample
+
+MAX_DEGREE = 5
+
+
+class Window(Protocol):
+    """A kernel with its bandwidths."""
+
+    def curve(
+        self,
+        rows: Any,
+        degree: int,
+        deriv: int = 0,
+        along: int = 0,
+        *,
+        corrected: bool = False,
+        leave_out: bool = False,
+        **scaling: Any,
+    ) -> Curve:
+        """Return the local polynomial of the rows' last column, or a derivative along a variable."""
+
+
+class LocalFit:
+    """The kernel-weighted least-squares polynomial around each point.
+
+    Where the rows that have weight cannot identify the polynomial, its degree drops.
+    """
+
+    def __init__(
+        self, sample: Sample, window: Window, degree: int, algorithm: str = "auto"
+    ) -> None:
+        self.sample, self.window, self.degree = sample, window, degree
+        self.rows = sample.engine_rows([sample.mass, sample.weighted(sample.centred_y)], algorithm)
+
+    def refit(self, y: Floats) -> LocalFit:
+        """Return the same smoother's fit to another y."""
+        return LocalFit(self.sample.with_y(y), self.window, self.degree, self.rows.algorithm)
+
+    @property
+    def highest_derivative(self) -> int:
+        """The highest derivative that the fit estimates."""
+        return max(self.degree, 1)
+
+    @cached_property
+    def _y_size(self) -> float:
+        y = self.sample.centred_y
+        return float(np.mean(np.abs(y[:: y.size // 256 + 1])))
+
+    def curve(self, deriv: int = 0, along: int = 0, *, corrected: bool = False) -> Curve:
+        """Return the fit or a derivative; if `corrected`, with its leading bias removed."""
+        degree = self.degree
+        if corrected:
+            # When degree - deriv is even, one more degree leaves the order of the bias as it was.
+            degree = max(degree, deriv)
+            degree += 1 if (degree - deriv) % 2 else 2
+        return self.window.curve(
+            self.rows,
+            degree,
+            deriv,
+            along,
+            corrected=corrected,
+            offset=0.0 if deriv else self.sample.y_centre,
+            size=self._y_size / self.rows.unit**deriv,
+        )
+
+    @cached_property
+    def _at_rows(self) -> Floats:
+        """The centred fit at each row, and the weight there of a unit of the row's own mass."""
+        curve = self.curve()
+
+        def fit_and_own(at: Floats) -> Floats:
+            sums = curve.raw_sums(self.rows, at, [(1, 1)])
+            return np.stack([sums.values[0], sums.own])
+
+        return curve.interpolated(fit_and_own, self.sample.axis, [curve.size, 0.0])
+
+    @property
+    def fitted(self) -> Floats:
+        """The fit at each row."""
+        return self._at_rows[0] + self.sample.y_centre
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """Y less the fit."""
+        return self.sample.centred_y - self._at_rows[0]
+
+    @property
+    def unit_leverage(self) -> Floats:
+        """The leverage that a row of average weight would have at each row's x."""
+        return self._at_rows[1]
+
+    @cached_property
+    def leverage(self) -> Floats:
+        """The weight of one observation in its own fit."""
+        weights = self.sample.weights
+        return self.unit_leverage if weights is None else self.unit_leverage * weights
+
+    @cached_property
+    def trace(self) -> float:
+        """The sum of the leverages: the effective number of parameters."""
+        return float(self.sample.weighted(self.unit_leverage).sum())
+
+    @cached_property
+    def leave_one_out_errors(self) -> Floats:
+        """Y less its prediction from the other observations; NaN if none of them has weight."""
+        remainder = 1 - self.leverage
+        lone = np.flatnonzero(remainder < 1e-5)
+        remainder[lone] = 1
+        errors = self.residuals / remainder
+        if lone.size:
+            others = self.window.curve(self.rows, self.degree, leave_out=True)
+            errors[lone] = self.sample.centred_y[lone] - others(self.sample.x[lone])
+        return errors
+
+    def weight_matrix(self, at: Floats) -> Floats:
+        """Return the matrix that maps y to the estimates at the targets."""
+        curve = self.curve()
+        matrix = curve.row_weights(self.sample.mass, np.arange(len(self.sample.x)))(at)
+        matrix[np.isnan(curve(at))] = np.nan
+        return matrix

@@ -1,0 +1,197 @@
+"""What defines a fit. The estimators are rebuilt from this, so it is all that is saved."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from .._typing import Floats
+from ..bandwidth.search import Selection
+from ..estimators.dependence import Dependence
+from ..estimators.joint_sample import JointSample
+from ..estimators.sample import Factor, Sample
+from ..exceptions import BandwidthWarning, warn
+from ..inputs.bandwidths import Request
+from ..inputs.dataset import Dataset, stack
+from ..inputs.edges import Bounds
+from ..inputs.variable import Variable
+from ..kernels import Kernel
+
+GIVEN = "given"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A model's options, resolved: a kernel and degree for each smooth, bounds for each variable."""
+
+    kernels: list[Kernel]
+    degrees: list[int] = field(default_factory=list)
+    breaks: tuple[float, ...] = ()
+    bounds: list[Bounds] = field(default_factory=list)
+    boundary: str = ""
+
+    def to_state(self) -> dict[str, Any]:
+        """Describe the settings in plain data."""
+        return {**vars(self), "kernels": [kernel.to_state() for kernel in self.kernels]}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Settings:
+        """Rebuild settings from `to_state`."""
+        return cls(**{**state, "kernels": [Kernel.from_state(k) for k in state["kernels"]]})
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """The options of ``fit()``, other than the bandwidth."""
+
+    adaptive: bool
+    cov_type: str
+    algorithm: str
+    deriv: int = 0
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One smooth's bandwidths, or its bandwidth matrix, and how they were found.
+
+    `criterion`, `scores` and `limit` are those of `Selection`; `local` holds a `LocalFactor`.
+    """
+
+    bandwidths: Floats
+    method: str = GIVEN
+    criterion: str = ""
+    scores: Floats = field(default_factory=lambda: np.empty((2, 0)))
+    limit: str = ""
+    local: dict[str, Any] | None = None
+
+    @classmethod
+    def selected(cls, selection: Selection, method: str) -> Choice:
+        """Record what a selector found."""
+        bandwidths = np.atleast_1d(np.asarray(selection.bandwidth, dtype=float))
+        return cls(bandwidths, method, selection.criterion, selection.scores, selection.limit)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimation:
+    """Data, settings and bandwidths."""
+
+    dataset: Dataset
+    settings: Settings
+    options: FitOptions
+    dependence: Dependence | None
+    choices: list[Choice] = field(default_factory=list)
+
+    def choose(self, requests: Sequence[Request]) -> Self:
+        """Return the estimation with the bandwidths that are asked for."""
+        raise NotImplementedError
+
+    def with_choices(self, choices: Sequence[Choice]) -> Self:
+        """Return the estimation at other bandwidths, keeping what is known about the rows."""
+        other = replace(self, choices=list(choices))
+        vars(other)["samples"] = self.samples
+        return other
+
+    def emptied(self) -> Self:
+        """Return the estimation without any row."""
+        return replace(self, dataset=self.dataset.emptied(), dependence=None)
+
+    def scaled(self, number: int, factor: float) -> Self:
+        """Return the estimation with one smooth's bandwidth multiplied."""
+        choices = list(self.choices)
+        choices[number] = replace(choices[number], bandwidths=choices[number].bandwidths * factor)
+        return self.with_choices(choices)
+
+    @property
+    def keys(self) -> list[tuple[str, ...]]:
+        """The inputs that each bandwidth choice applies to."""
+        return [smooth.keys for smooth in self.dataset.design.smooths]
+
+    def variables(self, number: int = 0) -> list[Variable]:
+        """Return one smooth's variables."""
+        return self.dataset.design.variables(self.keys[number])
+
+    def is_line(self, number: int = 0) -> bool:
+        """Return whether a smooth is in one continuous variable."""
+        first, *others = self.variables(number)
+        return not others and not first.is_factor
+
+    def make_sample(self, keys: Sequence[str], y: Floats | None = None) -> Sample:
+        """Return the rows of some inputs."""
+        data = self.dataset
+        factors = tuple(
+            None if v.positions is None else Factor(v.positions, v.kind == "ordered")
+            for v in data.design.variables(keys)
+        )
+        rows: dict[str, Any] = {
+            "weights": data.weights,
+            "counts": data.counts,
+            "dependence": self.dependence,
+        }
+        if factors == (None,):
+            return Sample(data.values[keys[0]], y, walls=self.settings.breaks, **rows)
+        return JointSample(stack(data.values, keys, as_matrix=True), y, factors, **rows)
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        """The rows of each smooth."""
+        return [self.make_sample(keys) for keys in self.keys]
+
+    def targets(self, values: dict[str, Floats], number: int = 0) -> Floats:
+        """Return one smooth's targets, as its estimator takes them."""
+        return stack(values, self.keys[number], as_matrix=not self.is_line(number))
+
+    def check_selectable(self, number: int, sample: Sample) -> None:
+        """Refuse to select a bandwidth for a variable that does not vary."""
+        for variable, part in zip(self.variables(number), sample.marginals, strict=True):
+            low, high = part.axis.sketch[[0, -1]]
+            low, high = (low, high) if low < high else part.axis.limits
+            if not variable.is_factor and high - low <= 4 * np.spacing(abs(high)):
+                raise ValueError(
+                    f"{variable.name} has the same value in all {len(part.x)} rows, so no bandwidth "
+                    "can be selected. Give one, as in fit(bw=1.0)."
+                )
+
+    def warn_of_limits(self) -> None:
+        """Warn about each bandwidth that its search could not take low enough."""
+        for number, (choice, sample) in enumerate(zip(self.choices, self.samples, strict=True)):
+            if choice.limit == "lower":
+                is_tied = any(
+                    factor is None and part.ties.share > 0.05
+                    for part, factor in zip(sample.marginals, sample.factors, strict=True)
+                )
+                cause = (
+                    "Ties in the data are why: tied rows predict each other. Use the default selector"
+                    if is_tied and choice.method != "plugin"
+                    else "The data may be free of noise, or jump. Check plot_sensitivity()"
+                )
+                warn(
+                    f"The {choice.method} bandwidth of {', '.join(self.keys[number])} is at the lower "
+                    f"limit of its search. {cause}, or give bw.",
+                    BandwidthWarning,
+                )
+
+    def to_state(self) -> dict[str, Any]:
+        """Describe the estimation in plain data."""
+        dependence = self.dependence
+        return {
+            "dataset": self.dataset.to_state(),
+            "settings": self.settings.to_state(),
+            "options": asdict(self.options),
+            "dependence": dependence and {"groups": dependence.groups, "lags": dependence.lags},
+            "choices": [asdict(choice) for choice in self.choices],
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """Rebuild an estimation from `to_state`."""
+        return cls(
+            Dataset.from_state(state["dataset"]),
+            Settings.from_state(state["settings"]),
+            FitOptions(**state["options"]),
+            state["dependence"] and Dependence(**state["dependence"]),
+            [Choice(**choice) for choice in state["choices"]],
+        )

@@ -1,0 +1,113 @@
+"""One estimation for each level of ``by``, and comparisons between them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Indices
+from ..estimators.dependence import Dependence
+from ..estimators.grid import resolving_grid
+from ..inference.contrasts import difference
+from ..inference.hypotheses import Outcome, equal_groups
+from ..inference.intervals import Pointwise
+from ..inputs.covariance import clustered
+from .curves import CurveEstimation, Direction, Values
+from .estimation import Choice
+from .regression import RegressionEstimation
+
+MOST_GROUPS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """An estimation on all rows, without bandwidths, split by its dataset's groups."""
+
+    whole: CurveEstimation
+
+    @cached_property
+    def codes(self) -> Indices:
+        """Each row's group."""
+        data = self.whole.dataset
+        assert data.by is not None and data.groups is not None
+        return data.by.codes(data.groups)
+
+    @property
+    def size(self) -> int:
+        """The number of groups."""
+        return int(self.codes.max()) + 1
+
+    def part(self, number: int) -> CurveEstimation:
+        """Return the estimation on one group's rows."""
+        rows, dependence = self.codes == number, self.whole.dependence
+        data = replace(self.whole.dataset.take(rows), by=None, groups=None, dropped={})
+        if dependence is not None and dependence.lags is None:
+            dependence = clustered(np.unique(dependence.groups[rows], return_inverse=True)[1])
+        elif dependence is not None:
+            dependence = Dependence(dependence.groups[rows], dependence.lags)
+        return replace(self.whole, dataset=data, dependence=dependence)
+
+    def shared_points(self, pair: list[CurveEstimation], direction: Direction) -> Values:
+        """Return points along a variable for two groups, with all else at the same values."""
+        whole, key = self.whole, self.whole.key(direction)
+        grid = whole.variable(direction).positions
+        if grid is None:
+            (low, high), (other_low, other_high) = (
+                part.limits(direction, whole=False) for part in pair
+            )
+            ends = sorted([low, high, other_low, other_high])
+            is_regression = isinstance(whole, RegressionEstimation)
+            if is_regression and (high < other_low or other_high < low):
+                raise ValueError(
+                    f"The two groups' values of {key} do not overlap; pass the points as exog."
+                )
+            length = min(part.length(direction) for part in pair)
+            grid = resolving_grid(
+                whole.marginal(direction), *(ends[1:3] if is_regression else ends[::3]), length
+            )
+        design, held = whole.dataset.design, {}
+        for name in design.predictors:
+            column = whole.dataset.values[name]
+            typical = (
+                whole.typical_value(whole.make_sample([name]))
+                if column.ndim == 1
+                else column.mean(axis=0)[None]
+            )
+            held[name] = np.repeat(typical, grid.size, axis=0)
+        return held | {key: grid}
+
+    def difference(
+        self,
+        numbers: tuple[int, int],
+        parts: list[CurveEstimation],
+        values: Values,
+        deriv: int,
+        direction: Direction,
+    ) -> Pointwise:
+        """Return one group's curve less another's, allowing for the clusters that they share."""
+        first, second = (parts[number].pointwise(values, deriv, direction) for number in numbers)
+        dependence = self.whole.dependence
+        if dependence is None:
+            return difference(first, second)
+        groups = [dependence.groups[self.codes == number] for number in numbers]
+        labels = [
+            np.unique(g) if dependence.lags is None else np.arange(g.max() + 1) for g in groups
+        ]
+        return difference(first, second, (labels[0], labels[1]))
+
+    def test_equal(
+        self, parts: list[CurveEstimation], reps: int, rng: np.random.Generator
+    ) -> list[Outcome]:
+        """Test that the groups share one curve, along each smooth."""
+        whole = self.whole
+        if not isinstance(whole, RegressionEstimation):
+            return [equal_groups(whole.samples[0], self.codes, None, reps, rng)]
+        # Any fit to all rows will do to centre the scores; take the groups' narrowest bandwidths.
+        narrowest = [
+            np.min([part.choices[j].bandwidths for part in parts], axis=0)
+            for j in range(len(whole.keys))
+        ]
+        residuals = whole.with_choices([Choice(widths) for widths in narrowest]).fit.residuals
+        return [equal_groups(sample, self.codes, residuals, reps, rng) for sample in whole.samples]

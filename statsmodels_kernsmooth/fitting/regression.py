@@ -1,0 +1,179 @@
+"""Assemble a regression."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from statsmodels.tools.sm_exceptions import ConvergenceWarning
+
+from .._typing import Floats
+from ..bandwidth.adaptive import local_factor
+from ..bandwidth.joint_regression import JOINT_REGRESSION_SELECTORS, JointRegressionSelector
+from ..bandwidth.regression import REGRESSION_SELECTORS, RegressionSelector
+from ..estimators.additive import AdditiveFit, CollinearColumnError, Positions, least_squares
+from ..estimators.axis_curve import AxisWindow, LocalFactor
+from ..estimators.joint_curve import JointWindow
+from ..estimators.joint_sample import JointSample
+from ..estimators.local_polynomial import LocalFit, Window
+from ..estimators.polynomials import Polynomials
+from ..estimators.sample import Sample
+from ..exceptions import warn
+from ..inference.intervals import Pointwise
+from ..inference.regression import RegressionInference
+from ..inference.specification import SmoothTests
+from ..inputs.bandwidths import Request, selector_name
+from .curves import CurveEstimation, Direction, Values
+from .estimation import Choice
+
+
+class RegressionEstimation(CurveEstimation):
+    """Smooths and linear terms for one response."""
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        """The rows of each smooth, with the response."""
+        y = self.dataset.values[str(self.dataset.design.response)]
+        return [self.make_sample(keys, y) for keys in self.keys]
+
+    @cached_property
+    def linear(self) -> tuple[Floats, list[str]]:
+        """The linear columns, a row each, and their names."""
+        return self.dataset.design.linear_matrix(self.dataset.values)
+
+    def with_choices(self, choices: Sequence[Choice]) -> Self:
+        """Return the estimation at other bandwidths, keeping what is known about the rows."""
+        other = super().with_choices(choices)
+        vars(other)["linear"] = self.linear
+        return other
+
+    def choose(self, requests: Sequence[Request]) -> Self:
+        """Select each smooth's bandwidth on what the other terms leave of y."""
+        is_open = self.options.adaptive or not all(isinstance(r, np.ndarray) for r in requests)
+        has_others = len(requests) > 1 or len(self.linear[0]) > 0
+        samples = self._polynomial_partials() if is_open and has_others else self.samples
+        chosen = self._choose_on(requests, samples)
+        if is_open and has_others:
+            chosen = self._choose_on(requests, [term.sample for term in chosen.fit.terms])
+        chosen.warn_of_limits()
+        if not chosen.fit.converged:
+            warn(
+                "Backfitting failed to converge. The smooths' variables may nearly determine each "
+                "other: drop one, or widen the bandwidths. Check mle_retvals.",
+                ConvergenceWarning,
+            )
+        return chosen
+
+    def _polynomial_partials(self) -> list[Sample]:
+        """Return partial residuals from a flexible least-squares fit, to start from."""
+        bases = [Polynomials(sample, 4, bounded=True).at_rows for sample in self.samples]
+        first, linear = self.samples[0], self.linear[0]
+        rows = np.vstack([*bases, linear - linear[:, :1], np.ones(len(first.x))])
+        coefs = least_squares(first, rows, first.centred_y)
+        residuals = first.centred_y - coefs @ rows
+        parts = np.split(coefs, np.cumsum([len(basis) for basis in bases]))
+        return [
+            s.with_y(residuals + c @ b) for s, c, b in zip(self.samples, parts, bases, strict=False)
+        ]
+
+    def _choose_on(self, requests: Sequence[Request], samples: Sequence[Sample]) -> Self:
+        pairs = enumerate(zip(requests, samples, strict=True))
+        return self.with_choices([self._choice(number, *pair) for number, pair in pairs])
+
+    def _choice(self, number: int, request: Request, sample: Sample) -> Choice:
+        if isinstance(request, np.ndarray) and not self.options.adaptive:
+            return Choice(request)
+        self.check_selectable(number, sample)
+        kernel, degree = self.settings.kernels[number], self.settings.degrees[number]
+        if isinstance(sample, JointSample):
+            assert not isinstance(request, np.ndarray)
+            method = selector_name(request, JOINT_REGRESSION_SELECTORS, "aic")
+            method = "cv_ls" if self.dependence else method
+            return Choice.selected(
+                getattr(JointRegressionSelector(sample, kernel, degree), method)(), method
+            )
+        selector = RegressionSelector(sample, kernel, degree, self.options.deriv)
+        if isinstance(request, np.ndarray):
+            choice = Choice(request)
+        else:
+            method = selector_name(request, REGRESSION_SELECTORS, "plugin")
+            # AICc takes the rows to be independent.
+            method = "cv_ls" if method == "aic" and self.dependence else method
+            choice = Choice.selected(getattr(selector, method)(), method)
+        if not self.options.adaptive:
+            return choice
+        local = local_factor(selector.risk, choice.bandwidths[0] / selector.conversion)
+        return replace(choice, local=asdict(local))
+
+    def window(self, number: int) -> Window:
+        """Return one smooth's kernel and bandwidths."""
+        choice, kernel = self.choices[number], self.settings.kernels[number]
+        if self.is_line(number):
+            local = LocalFactor(**choice.local) if choice.local else None
+            return AxisWindow(kernel, float(choice.bandwidths[0]), local)
+        return JointWindow(kernel, choice.bandwidths, self.samples[number].factors)
+
+    @cached_property
+    def fit(self) -> AdditiveFit:
+        """The estimator."""
+        smoothers = [
+            LocalFit(sample, self.window(number), degree, self.options.algorithm)
+            for number, (sample, degree) in enumerate(
+                zip(self.samples, self.settings.degrees, strict=True)
+            )
+        ]
+        columns, names = self.linear
+        try:
+            return AdditiveFit(smoothers, columns)
+        except CollinearColumnError as error:
+            raise ValueError(
+                f"The linear term {names[error.args[0]]} adds nothing: it is constant, collinear with "
+                "earlier terms, or absorbed by a smooth of the same variable. Remove it."
+            ) from None
+
+    @cached_property
+    def inference(self) -> RegressionInference:
+        """Variances and limits."""
+        return RegressionInference(self.fit, self.options.cov_type)
+
+    @cached_property
+    def tests(self) -> list[SmoothTests]:
+        """Tests of each smooth's form."""
+        return [SmoothTests(self.fit, number) for number in range(len(self.keys))]
+
+    def positions(self, values: Values, only: int | None = None) -> Positions:
+        """Return targets for the terms whose inputs are given; the others stay at their means."""
+        design = self.dataset.design
+        smooths = [
+            self.targets(values, number)
+            if set(keys) <= set(values) and only in (None, number)
+            else None
+            for number, keys in enumerate(self.keys)
+        ]
+        has_linear = design.linear and set(design.linear_keys) <= set(values)
+        return Positions(smooths, design.linear_matrix(values)[0] if has_linear else None)
+
+    def evaluate(self, values: Values, deriv: int, direction: Direction) -> Floats:
+        """Return the fit, or a derivative of one smooth."""
+        if deriv == 0:
+            return self.fit.predict(self.positions(values))
+        curve = self.fit.terms[direction.number].curve(deriv, direction.along)
+        return curve(self.targets(values, direction.number))
+
+    def pointwise(self, values: Values, deriv: int, direction: Direction) -> Pointwise:
+        """Return the fit, or a derivative of one smooth, with its limits."""
+        positions = self.positions(values, direction.number if deriv else None)
+        return self.inference.pointwise(positions, deriv, direction.along)
+
+    def highest_derivative(self, number: int) -> int:
+        """Return the highest derivative of a smooth that can be estimated."""
+        return self.fit.terms[number].highest_derivative
+
+    def cross_validation(self, number: int, bandwidths: Floats) -> Floats:
+        """Return the cross-validation scores of a smooth in one variable."""
+        term = self.fit.terms[number]
+        selector = RegressionSelector(term.sample, self.settings.kernels[number], term.degree)
+        return np.array([selector.cross_validation(bandwidth) for bandwidth in bandwidths])

@@ -1,0 +1,156 @@
+"""Plots of a density."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..estimators.density import CDF
+from ..fitting.curves import Direction
+from ..fitting.density import DensityEstimation
+from . import canvas, curves, marks
+from .canvas import ACCENT, CURVE, DATA
+
+_ENCLOSED = (0.95, 0.75, 0.5, 0.25)
+_MOST_TICKS = 1000
+
+
+def density_name(estimation: DensityEstimation) -> str:
+    """Return the label of the vertical axis."""
+    if estimation.settings.kernels[0].signed:
+        return "estimate (signed, not a density)"
+    variables = estimation.variables()
+    return (
+        "probability"
+        if all(v.is_factor for v in variables)
+        else "density" + " per day" * variables[0].is_time
+    )
+
+
+def _floor_at_zero(ax: Any, estimation: DensityEstimation) -> None:
+    if not estimation.settings.kernels[0].signed:
+        ax.set_ylim(bottom=0)
+
+
+def curve(ax: Any, estimation: DensityEstimation, alpha: float) -> None:
+    """Draw a density in one variable, with its band and a tick for each row."""
+    direction = Direction()
+    variable, x = estimation.variable(direction), estimation.marginal(direction).x
+    (shade, line), _ = curves.curve_with_band(ax, estimation, direction, alpha)
+    low, high = estimation.limits(direction, whole=True)
+    is_shown = (x >= low) & (x <= high)
+    if x.size <= _MOST_TICKS and not variable.is_factor:
+        ticks = canvas.place(variable, x[is_shown])
+        ax.vlines(
+            ticks,
+            0,
+            0.025,
+            transform=ax.get_xaxis_transform(),
+            color=DATA,
+            linewidth=0.5,
+            alpha=0.7,
+        )
+    marks.note_hidden(ax, x.size - is_shown.sum())
+    _floor_at_zero(ax, estimation)
+    canvas.label(ax, variable, density_name(estimation))
+    canvas.legend(ax, {"estimate": line, curves.band_label(alpha): shade})
+
+
+def contours(ax: Any, estimation: DensityEstimation) -> None:
+    """Draw contours of a density in two variables, labelled by the probability that they enclose."""
+    pair = estimation.directions
+    *grid, heights = curves.surface_grid(
+        estimation, pair, lambda v: estimation.evaluate(v, 0, pair[0]), whole=True
+    )
+    levels = dict(zip(estimation.enclosing_heights(np.array(_ENCLOSED)), _ENCLOSED, strict=True))
+    lines = ax.contour(*grid, heights, levels=sorted(levels), colors=CURVE, linewidths=1.2)
+    ax.clabel(
+        lines, fmt={height: f"{share:.0%}" for height, share in levels.items()}, fontsize="small"
+    )
+    curves.dots(ax, estimation, pair)
+    canvas.label(ax, estimation.variable(pair[0]), canvas.axis_name(estimation.variable(pair[1])))
+
+
+def by_level(ax: Any, estimation: DensityEstimation, along: Direction, factor: Direction) -> None:
+    """Draw a joint density along one variable, for each level of a factor."""
+    values, variable = estimation.slice_along(along, whole=True), estimation.variable(factor)
+    x, entries = values[estimation.key(along)], {}
+    assert variable.levels is not None and variable.positions is not None
+    for number, (level, position) in enumerate(
+        zip(variable.levels, variable.positions, strict=True)
+    ):
+        heights = estimation.evaluate(
+            values | {estimation.key(factor): np.full(x.size, position)}, 0, along
+        )
+        entries[str(level)] = marks.line(
+            ax, estimation.variable(along), x, heights, color=f"C{number}"
+        )
+    canvas.label(ax, estimation.variable(along), f"joint {density_name(estimation)}")
+    canvas.legend(ax, entries, variable.name)
+
+
+def overview(ax: Any, estimation: DensityEstimation, alpha: float) -> Any:
+    """Draw a density in one or two variables; in more, the margin of the first two."""
+    directions = sorted(estimation.directions, key=lambda d: not estimation.is_continuous(d))
+    if len(directions) > 2:
+        return overview(ax, estimation.margin([d.along for d in directions[:2]]), alpha)
+    if len(directions) == 1:
+        curve(ax, estimation, alpha)
+    elif estimation.is_continuous(directions[1]):
+        contours(ax, estimation)
+    else:
+        by_level(ax, estimation, *directions)
+    return ax.figure
+
+
+def _histogram(ax: Any, estimation: DensityEstimation) -> None:
+    direction = Direction()
+    variable, sample = estimation.variable(direction), estimation.marginal(direction)
+    low, high = estimation.limits(direction, whole=True)
+    count = int(np.clip((high - low) / estimation.length(direction), 10, 100))
+    mass, edges = np.histogram(sample.x, count, (low, high), weights=sample.mass)
+    heights = np.append(mass / (sample.nobs * np.diff(edges)), 0)
+    bars = ax.fill_between(
+        canvas.place(variable, edges), heights, step="post", color="#d4d4d4", linewidth=0
+    )
+    values = estimation.slice_along(direction, whole=True)
+    line = marks.line(
+        ax, variable, values[estimation.key(direction)], estimation.evaluate(values, 0, direction)
+    )
+    _floor_at_zero(ax, estimation)
+    canvas.label(ax, variable, density_name(estimation), "Estimate and histogram")
+    canvas.legend(ax, {"estimate": line, "histogram": bars})
+
+
+def _distribution_function(ax: Any, estimation: DensityEstimation) -> None:
+    direction = Direction()
+    variable, sample = estimation.variable(direction), estimation.marginal(direction)
+    x = np.linspace(*estimation.limits(direction, whole=True), 600)
+    empirical = (
+        np.cumsum(sample.axis.totals(np.nextafter(x, np.inf), [sample.mass])[0])[:-1] / sample.nobs
+    )
+    steps = marks.line(
+        ax, variable, x, empirical, color=ACCENT, linewidth=0.9, drawstyle="steps-post"
+    )
+    line = marks.line(
+        ax, variable, x, estimation.evaluate({estimation.key(direction): x}, CDF, direction)
+    )
+    canvas.label(ax, variable, "probability", "Distribution function")
+    canvas.legend(ax, {"estimate": line, "empirical": steps})
+
+
+def diagnostics(fig: Any, estimation: DensityEstimation) -> Any:
+    """Draw checks of a density in one variable, or of each margin of a joint one."""
+    if not estimation.is_line():
+        margins = [estimation.margin([direction.along]) for direction in estimation.directions]
+        axes = canvas.grid(fig, len(margins), 3)
+        for ax, margin in zip(axes, margins, strict=True):
+            _histogram(ax, margin) if margin.is_line() else curve(ax, margin, 0.05)
+        return axes[0].figure
+    axes = canvas.grid(fig, 4, 2)
+    _histogram(axes[0], estimation)
+    _distribution_function(axes[1], estimation)
+    curves.family(axes[2], estimation, 0, np.array([0.5, 1, 2]), density_name(estimation))
+    curves.criterion(axes[3], estimation)
+    return axes[0].figure

@@ -1,0 +1,97 @@
+"""Bins of about equal mass, and matrices that smooth between them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from .._typing import Floats, Indices
+from ..estimators.sample import Sample
+
+_MOST_CELLS = 1024
+
+
+def bin_count(sample: Sample, n_groups: int = 1) -> int:
+    """Return how many bins to use: more for more rows, and fewer for more groups."""
+    per_root, most = (2.5, 192) if len(sample.factors) == 1 else (6, 400)
+    return int(
+        np.clip(
+            per_root * sample.effective_size**0.5, 4, min(most, max(_MOST_CELLS // n_groups, 4))
+        )
+    )
+
+
+def quantile_bins(sample: Sample, count: int) -> Indices:
+    """Return each row's bin along one variable, numbered without gaps."""
+    if sample.axis.is_tied and sample.rows.distinct.size <= count:
+        edges = sample.rows.distinct.x
+    else:
+        edges = np.unique(sample.quantile(np.arange(1, count) / count))
+    index = sample.axis.index(
+        np.append(edges, [edges[-1] + max(abs(edges[-1]), 1e300)] * (edges.size < 2))
+    )
+    is_used = np.bincount(index) > 0
+    return index if is_used.all() else (np.cumsum(is_used) - 1)[index]
+
+
+def _between(shares: Floats, widths: Floats, *, ordered: bool = True) -> Floats:
+    """Return, for each width, Gaussian weights between bins by the mass that separates them."""
+    positions = np.cumsum(shares) - shares / 2
+    gaps = positions[:, None] - positions if ordered else 0.4 * (1 - np.eye(shares.size))
+    return np.exp(-0.5 * (gaps / widths[:, None, None]) ** 2)
+
+
+def _widths(n_bins: int, size: float, dimensions: int = 1) -> Floats:
+    """Return shares of the mass, from a quarter down to one bin or a few rows."""
+    narrowest = max(1 / n_bins, 4 / size) ** (1 / dimensions)
+    widths = 0.25 / 2.0 ** np.arange(max(math.floor(math.log2(0.25 / narrowest)), 0) + 1)
+    # With few bins, and many rows in each, every bin can also stand alone.
+    return np.append(widths, 1e-9) if n_bins < 16 < size / 10 else widths
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Each row's bin, each bin's share of the mass, and a smoothing matrix for each width."""
+
+    index: Indices
+    shares: Floats
+    kernels: Floats
+
+    @classmethod
+    def from_edges(cls, sample: Sample, edges: Floats, shares: Floats) -> Bins:
+        """Bin the rows at edges between which these shares are expected."""
+        widths = _widths(shares.size, sample.effective_size)
+        return cls(sample.axis.index(edges), shares, _between(shares, widths))
+
+    @classmethod
+    def of_equal_mass(cls, sample: Sample, n_groups: int = 1) -> Bins:
+        """Bin the rows at the quantiles of each variable, and at each factor's levels."""
+        total, factors = bin_count(sample, n_groups), sample.factors
+        room = total / math.prod(factor.positions.size for factor in factors if factor)
+        count = max(int(room ** (1 / max(factors.count(None), 1)) + 1e-9), 2)
+        indices = [
+            quantile_bins(part, count if factor is None else min(factor.positions.size, total))
+            for part, factor in zip(sample.marginals, factors, strict=True)
+        ]
+        index, places = indices[0], [np.arange(indices[0].max() + 1)]
+        for other in indices[1:]:
+            cells, index = np.unique(index * (other.max() + 1) + other, return_inverse=True)
+            earlier, place = np.divmod(cells, other.max() + 1)
+            places = [*(previous[earlier] for previous in places), place]
+        if places[0].size > 2 * _MOST_CELLS:
+            raise ValueError(
+                f"The test needs {places[0].size} bins; the limit is {2 * _MOST_CELLS}. Use fewer variables."
+            )
+        widths = _widths(places[0].size, sample.effective_size, len(factors))
+        kernels = [
+            _between(np.bincount(i, sample.mass) / sample.nobs, widths, ordered=not f or f.ordered)[
+                :, p
+            ][:, :, p]
+            for i, p, f in zip(indices, places, factors, strict=True)
+        ]
+        return cls(
+            index, np.bincount(index, sample.mass) / sample.nobs, reduce(np.multiply, kernels)
+        )

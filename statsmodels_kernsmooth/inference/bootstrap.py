@@ -1,0 +1,117 @@
+"""The one bootstrap: each method is a way to draw multipliers for the rows' scores."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._progress import progress_bar
+from .._typing import Floats
+from ..estimators.sample import Sample
+from .covariance import Process
+
+METHODS = ("multiplier", "wild", "pairs", "block")
+MOST_REPS = 10**6
+_GOLDEN = (1 + math.sqrt(5)) / 2
+_WEBB = np.sqrt([0.5, 1.0, 1.5])
+# Name: (values, probabilities), each with mean 0 and variance 1.
+WILD_WEIGHTS = {
+    "rademacher": (np.array([-1.0, 1.0]), None),
+    "mammen": (np.array([1 - _GOLDEN, _GOLDEN]), np.array([_GOLDEN, _GOLDEN - 1]) / math.sqrt(5)),
+    "webb": (np.concatenate([-_WEBB, _WEBB]), None),
+}
+_FEW_CLUSTERS = 12
+_BATCH_VALUES = 2**20
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """How to draw: the method, the number of draws, the generator and any wild weights."""
+
+    method: str
+    reps: int
+    rng: np.random.Generator
+    wild_weights: str | None = None
+
+
+def gaussian_draws(covariance: Floats, reps: int, rng: np.random.Generator) -> Iterator[Floats]:
+    """Yield batches of draws, a row each, from a normal with this covariance."""
+    values, vectors = np.linalg.eigh(covariance)
+    # The symmetric root changes smoothly with the data; the eigenvectors alone do not.
+    root = (vectors * np.sqrt((values - 1e-9 * values[-1]).clip(0))) @ vectors.T
+    batch = max(_BATCH_VALUES // len(root), 1)
+    for start in range(0, reps, batch):
+        yield rng.standard_normal((min(batch, reps - start), len(root))) @ root
+
+
+def wild_multipliers(name: str | None, units: int, draws: int, rng: np.random.Generator) -> Floats:
+    """Draw wild weights: by default Rademacher's, or Webb's if there are few units."""
+    values, probabilities = WILD_WEIGHTS[
+        name or ("webb" if units <= _FEW_CLUSTERS else "rademacher")
+    ]
+    return rng.choice(values, (draws, units), p=probabilities)
+
+
+def _multiplier_source(sample: Sample, plan: Resampling) -> Callable[[], Floats]:
+    """Return a function that draws one multiplier for each row, with mean zero."""
+    rng, dependence, counts = plan.rng, sample.dependence, sample.counts
+    units = dependence.n_groups if dependence else len(sample.x)
+    length = dependence.block_length if dependence else 1
+    repeats = counts if dependence is None else None
+
+    def moving_sums(values: Floats) -> Floats:
+        if length == 1:
+            return values
+        totals = np.cumsum(np.concatenate([[0], values, values[: length - 1]]))
+        return totals[length:] - totals[:-length]
+
+    def wild() -> Floats:
+        values = moving_sums(wild_multipliers(plan.wild_weights, units, 1, rng)[0])
+        return values / np.sqrt(length if repeats is None else repeats)
+
+    def resampled() -> Floats:
+        if repeats is not None:
+            return rng.multinomial(round(sample.nobs), repeats / sample.nobs) / repeats - 1
+        blocks = math.ceil(units / length)
+        times_drawn = moving_sums(np.bincount(rng.integers(units, size=blocks), minlength=units))
+        return times_drawn - blocks * length / units
+
+    draw = wild if plan.method == "wild" else resampled
+    return draw if dependence is None else lambda: draw()[dependence.groups]
+
+
+def _resampled_draws(process: Process, plan: Resampling) -> Iterator[Floats]:
+    """Yield batches of deviations, each draw being one more column for the engine."""
+    errors = process.errors
+    draw = _multiplier_source(errors.sample, plan)
+    batch = min(max(_BATCH_VALUES // len(errors.sample.x), 2), 64)
+    with progress_bar("Bootstrap", plan.reps) as bar:
+        for start in range(0, plan.reps, batch):
+            size = min(batch, plan.reps - start)
+            yield process.deviations(
+                [draw() * (1 if errors.scores is None else errors.scores) for _ in range(size)]
+            )
+            bar.update(size)
+
+
+def critical_value(processes: Sequence[Process], alpha: float, plan: Resampling) -> float:
+    """Return the ``1 - alpha`` quantile of the largest standardised deviation over the targets.
+
+    The deviations are the sum of those of independent processes.
+    """
+    if plan.method == "multiplier":
+        covariance = np.sum([process.covariance() for process in processes], axis=0)
+        variances = np.diag(covariance)
+        keep = variances > 1e-280
+        if not keep.any():
+            return 0.0
+        inverse = variances[keep] ** -0.5
+        correlation = covariance[np.ix_(keep, keep)] * inverse * inverse[:, None]
+        draws = gaussian_draws(correlation.clip(-1, 1), plan.reps, plan.rng)
+        largest = np.concatenate([np.abs(batch).max(axis=1) for batch in draws])
+    else:
+        deviations = np.sum([np.vstack(list(_resampled_draws(p, plan))) for p in processes], axis=0)
+        spreads = np.sqrt(np.mean(deviations**2, axis=0)).clip(1e-300)
+        largest = np.abs(deviations / spreads).max(axis=1)
+    return float(np.quantile(largest, 1 - alpha, method="weibull"))

@@ -1,0 +1,188 @@
+"""The one variance mechanism: the spread of a sum of weights times errors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Floats
+from ..estimators.curve import Curve
+from ..estimators.sample import Sample
+
+COV_TYPES = ("pooled", "nonrobust", "HC0", "HC1", "HC2", "HC3", "nn", "cluster", "HAC")
+_LARGEST_MATRIX = 2**22
+_SKETCH_COLUMNS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """The random part of each row, times its mass.
+
+    Attributes
+    ----------
+    scores : ndarray or None
+        Mass times residual. For a density it is the mass alone (None if all ones).
+    variances : ndarray or None
+        The variance of each score, if rows are independent.
+    centred : bool
+        Whether the sum is divided by the total mass, as a density is, so that each row's weight
+        counts only by how much it differs from the mean weight.
+    """
+
+    sample: Sample
+    scores: Floats | None
+    variances: Floats | None
+    centred: bool = False
+
+    def centres(self, curve: Curve, at: Floats) -> Floats:
+        """Return the mean weight at each target, if it is to be taken off."""
+        if not self.centred:
+            return np.zeros(len(at))
+        return curve.sums(curve.rows, at, [(0, 1)])[0] / self.sample.nobs
+
+    @cached_property
+    def _total_variance(self) -> float:
+        return len(self.sample.x) if self.variances is None else float(self.variances.sum())
+
+    def independent_variance(self, curve: Curve, at: Floats) -> Floats:
+        """Return the variance of the curve if rows are independent."""
+        rows = (
+            curve.rows
+            if self.variances is curve.rows.columns[0]
+            else curve.with_columns(self.variances)
+        )
+        column = 0 if rows is curve.rows else 1
+        if not self.centred:
+            return curve.sums(rows, at, [(column, 2)])[0].clip(0)
+        squares, cross, total = curve.sums(rows, at, [(column, 2), (column, 1), (0, 1)])
+        centres = total / self.sample.nobs
+        return (squares - centres * (2 * cross - centres * self._total_variance)).clip(0)
+
+    def group_scores(self, curve: Curve, at: Floats) -> Iterator[Floats]:
+        """Yield, for runs of targets, each cluster's or period's share of the curve's error."""
+        dependence = self.sample.dependence
+        assert dependence is not None
+        weights, centres = (
+            curve.row_weights(self.scores, dependence.groups),
+            self.centres(curve, at),
+        )
+        totals = np.bincount(dependence.groups, self.scores)
+        step = max(_LARGEST_MATRIX // dependence.n_groups, 2)
+        for start in range(0, max(len(at), 1), step):
+            scores = weights(at[start : start + step])
+            if self.centred:
+                scores -= np.outer(centres[start : start + step], totals)
+            yield scores
+
+    def dependent_variance(self, curve: Curve, at: Floats) -> Floats:
+        """Return a row of variances, and a row of how many independent terms each rests on."""
+        dependence = self.sample.dependence
+        assert dependence is not None
+        sums = []
+        for terms in map(dependence.decorrelate, self.group_scores(curve, at)):
+            squares = np.square(terms, out=terms)
+            variances = squares.sum(axis=1)
+            squares /= variances[:, None].clip(1e-300)
+            sums.append([variances, np.einsum("ij,ij->i", squares, squares)])
+        variance, concentration = np.concatenate(sums, axis=1)
+        # Normal terms have fourth moments of three; moving sums overlap by two thirds.
+        overlap = max(2 / 3 * dependence.block_length, 1)
+        return np.stack([variance, 3 / (overlap * concentration.clip(1e-300))])
+
+    def of_totals(self, loadings: Floats, extra: Floats | None = None) -> Floats:
+        """Return the covariance of the sums of ``loadings * scores + extra * mass`` over rows."""
+        sample, dependence = self.sample, self.sample.dependence
+        if dependence is None:
+            covariance = (loadings * self.variances) @ loadings.T
+            return covariance if extra is None else covariance + sample.weighted(extra, 2) @ extra.T
+        terms = loadings * self.scores + (0 if extra is None else sample.weighted(extra))
+        totals = np.reshape(
+            [np.bincount(dependence.groups, row) for row in terms], (-1, dependence.n_groups)
+        )
+        totals = dependence.decorrelate(totals)
+        return totals @ totals.T
+
+    def variance(self, curve: Curve, at: Floats) -> Floats:
+        """Return the variance of the curve at each target."""
+        if self.sample.dependence is None:
+            return self.independent_variance(curve, at)
+        return self.dependent_variance(curve, at)[0]
+
+    def covariance(self, curve: Curve, at: Floats) -> Floats:
+        """Return the covariance between sorted targets, accurate enough for a critical value."""
+        dependence = self.sample.dependence
+        if dependence is not None:
+            terms = np.vstack(
+                [_sketch(dependence.decorrelate(s)) for s in self.group_scores(curve, at)]
+            )
+            return terms @ terms.T
+        covariance = curve.covariance(self.variances, at)
+        if self.centred:
+            cross, total = curve.sums(curve.with_columns(self.variances), at, [(1, 1), (0, 1)])
+            centres = total / self.sample.nobs
+            half = np.outer(centres, cross - centres * self._total_variance / 2)
+            covariance -= half + half.T
+        return covariance
+
+
+@dataclass(frozen=True, eq=False)
+class LowRank:
+    """A sum of ``coefs' loadings[:, i] * score[i]`` over rows, with coefs for each target.
+
+    It counts with `sign`: -1 takes out a part of the curves that another term replaces.
+    """
+
+    loadings: Floats
+    coefs: Floats
+    sign: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Process:
+    """The error of an estimate at some targets: curves, each at its own, and low-rank terms."""
+
+    errors: Errors
+    curves: Sequence[tuple[Errors, Curve, Floats]]
+    low_rank: Sequence[LowRank] = ()
+
+    def covariance(self) -> Floats:
+        """Return the covariance between targets, accurate enough for a critical value."""
+        parts = []
+        for errors, curve, at in self.curves:
+            distinct, positions = np.unique(at, axis=0, return_inverse=True)
+            parts.append(errors.covariance(curve, distinct)[np.ix_(*[positions.ravel()] * 2)])
+        for term in self.low_rank:
+            parts.append(
+                term.sign * term.coefs.T @ self.errors.of_totals(term.loadings) @ term.coefs
+            )
+        return np.sum(parts, axis=0)
+
+    def group_scores(self) -> Floats:
+        """Return each cluster's or period's share of the curves' errors, a row for each target."""
+        return np.sum([np.vstack(list(e.group_scores(c, at))) for e, c, at in self.curves], axis=0)
+
+    def deviations(self, scores: Sequence[Floats]) -> Floats:
+        """Return the error at each target, in a row for each column of scores."""
+        terms, parts = [(1 + i, 1) for i in range(len(scores))], []
+        for errors, curve, at in self.curves:
+            parts.append(curve.sums(curve.with_columns(*scores), at, terms))
+            if errors.centred:
+                parts[-1] -= np.outer(
+                    [column.sum() for column in scores], errors.centres(curve, at)
+                )
+        parts += [
+            term.sign * (np.array(scores) @ term.loadings.T) @ term.coefs for term in self.low_rank
+        ]
+        return np.sum(parts, axis=0)
+
+
+def _sketch(terms: Floats) -> Floats:
+    """Fold many columns into few with fixed random signs, which preserves their covariance."""
+    if terms.shape[1] <= _SKETCH_COLUMNS:
+        return terms
+    signed = terms * np.random.default_rng(0).choice([-1.0, 1.0], terms.shape[1])
+    signed = np.pad(signed, [(0, 0), (0, -terms.shape[1] % _SKETCH_COLUMNS)])
+    return signed.reshape(len(terms), -1, _SKETCH_COLUMNS).sum(axis=1)

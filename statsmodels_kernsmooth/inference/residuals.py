@@ -1,0 +1,210 @@
+"""Each row's error variance, under each covariance type for independent rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from .._typing import Floats, Indices
+from ..engine import Axis, Rows
+from ..estimators.additive import AdditiveFit
+from ..estimators.joint_curve import JointWindow
+from ..estimators.local_polynomial import LocalFit
+from ..estimators.sample import product
+
+POOLED_NEIGHBOURS = 15
+POOLING_TYPES = ("pooled", "cluster", "HAC")
+_SHAPE_NEIGHBOURS = 61
+_PRIOR_ROWS = 3.0
+# Below this leverage a window averages so many residuals that pooling would change nothing.
+_POOLING_LEVERAGE = 1 / 200
+_LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
+
+
+def pool_by_rank(counts: Floats, columns: Floats, size: int) -> Floats:
+    """Sum columns over the `size` observations nearest in rank to each group of tied ones.
+
+    A group at the end of the window contributes the share of it that fits.
+    """
+    if counts.max() == 1:
+        size = min(size, counts.size)
+        sums = ndimage.correlate1d(columns, np.ones(size), axis=1, mode="constant")
+        return sums[:, np.arange(counts.size).clip(size // 2, counts.size - 1 - (size - 1) // 2)]
+    stops = np.cumsum(counts)
+    starts = stops - counts
+    lengths = np.minimum(np.maximum(counts, size), stops[-1])
+    lows = np.clip((starts + stops - lengths) / 2, 0, stops[-1] - lengths)
+    sums, groups = np.zeros_like(columns), np.arange(counts.size)
+    for offset in range(-size, size + 1):
+        others = (groups + offset).clip(0, counts.size - 1)
+        overlap = np.minimum(stops[others], lows + lengths) - np.maximum(starts[others], lows)
+        sums += columns[:, others] * (
+            overlap.clip(0) / counts[others] * (others == groups + offset)
+        )
+    return sums
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The skewness and kurtosis of the standardised errors."""
+
+    skewness: float = 0.0
+    kurtosis: float = 3.0
+
+
+class Residuals:
+    """What a model's residuals say about its errors, along one of its smooths."""
+
+    def __init__(self, fit: AdditiveFit, term: LocalFit) -> None:
+        self.fit, self.term, self.sample = fit, term, term.sample
+
+    def _freedom(self, power: float) -> Floats:
+        remainder = np.maximum(1 - self.fit.leverage, 1e-8)
+        return remainder if power == 1 else remainder**power
+
+    @cached_property
+    def scale(self) -> float:
+        """The residual variance."""
+        room = self.sample.nobs - self.fit.trace
+        squares = float(self.sample.weighted(self.fit.residuals**2).sum())
+        return squares / room if room > 1e-6 else np.nan
+
+    def variances(self, cov_type: str) -> Floats:
+        """Return each row's error variance."""
+        if cov_type == "nonrobust":
+            return np.full(len(self.sample.x), self.scale)
+        if cov_type == "nn":
+            return self._from_neighbours()
+        if cov_type in POOLING_TYPES:
+            return self._pooled[0]
+        squares = self.fit.residuals**2 / self._freedom(_LEVERAGE_POWERS[cov_type])
+        if cov_type == "HC1":
+            squares *= self.sample.nobs / max(self.sample.nobs - self.fit.trace, 1e-8)
+        return squares
+
+    @property
+    def shape(self) -> Shape:
+        """The shape of the errors where rows are few, which is where it matters."""
+        return self._pooled[1]
+
+    def _around(self, rows: Indices) -> Indices:
+        """Return the rows together with enough neighbours on each side to pool over."""
+        axis, size = self.sample.axis, _SHAPE_NEIGHBOURS
+        if axis.is_small:
+            return np.arange(axis.size)
+        # Sketched rows are rows too, so as many of them span at least as many rows.
+        fence = np.pad(axis.sketch, size + 1, constant_values=axis.limits)
+        x = self.sample.x[rows]
+        ranks = np.union1d(*(np.searchsorted(axis.sketch, x, side) for side in ("left", "right")))
+        return axis.between(fence[ranks], fence[ranks + 2 * size + 1])
+
+    def _pool(self, rows: Indices, squares: Floats, freedom: Floats) -> list[Floats]:
+        """Return variances at the rows, pooled over few neighbours and over many."""
+        sample = self.sample
+        x, counts, weights = (
+            c if c is None else c[rows] for c in (sample.x, sample.counts, sample.weights)
+        )
+        # Squared weights keep the pooled variance right if errors vary with the weight.
+        columns = [
+            counts,
+            *(product(c[rows], counts, weights, weights) for c in (squares, freedom)),
+        ]
+        groups = Rows(Axis(x), columns).distinct
+        positions = np.searchsorted(groups.x, x)
+        sides = np.split(groups.columns, np.searchsorted(groups.x, sample.axis.walls), axis=1)
+        pooled = []
+        for size in (POOLED_NEIGHBOURS, _SHAPE_NEIGHBOURS):
+            sums = np.hstack([pool_by_rank(s[0], s[1:], size) for s in sides if s.size])
+            pooled.append((sums[0] / sums[1].clip(1e-300))[positions])
+        return pooled
+
+    @cached_property
+    def _pooled(self) -> tuple[Floats, Shape]:
+        return self._pooled_at(2)
+
+    @property
+    def unbiased_variances(self) -> Floats:
+        """Pooled variances without the safety margin that intervals need."""
+        # A residual's variance is 1 - 2 L + sum(l^2), and sum(l^2) is about 3 L / 4.
+        return self._pooled_at(1.25)[0]
+
+    def _pooled_at(self, power: float) -> tuple[Floats, Shape]:
+        """Return variances, pooled over neighbours wherever a window holds few rows."""
+        sample, residuals = self.sample, self.fit.residuals
+        squares, freedom = residuals**2, self._freedom(power)
+        variances = squares / freedom
+        if sample.nobs - self.fit.trace < 1e-6:
+            return variances * np.nan, Shape()
+        if isinstance(self.term.window, JointWindow):
+            return self._pooled_by_kernel(self.term.window, squares, freedom)
+        is_sparse = (
+            self.term.unit_leverage > _POOLING_LEVERAGE * sample.effective_size / sample.nobs
+        )
+        if not is_sparse.any():
+            return variances, Shape()
+        rows = self._around(np.flatnonzero(is_sparse))
+        near, wide = (pooled[is_sparse[rows]] for pooled in self._pool(rows, squares, freedom))
+        rows = rows[is_sparse[rows]]
+        variances[rows] = near
+        # A large error inflates its own small pool, which would hide skewness and heavy tails.
+        errors = residuals[rows] / np.sqrt(np.clip(wide, near / 3, near * 3).clip(1e-300))
+        return variances, _shape(errors, None if sample.counts is None else sample.counts[rows])
+
+    def local_variance(
+        self, window: JointWindow, squares: Floats, freedom: Floats
+    ) -> Callable[[Floats], Floats]:
+        """Return a local variance in several variables, which tends to the mean where rows are few."""
+        columns = [self.sample.weighted(column, 2) for column in (squares, freedom)]
+        nearby = window.neighbourhood(self.term.rows, 1.5)
+        overall = columns[0].sum() / columns[1].sum()
+
+        def variance(at: Floats) -> Floats:
+            errors, room = nearby.smooth(columns, at).clip(0)
+            return (errors + _PRIOR_ROWS * overall) / (room + _PRIOR_ROWS)
+
+        return variance
+
+    def _pooled_by_kernel(
+        self, window: JointWindow, squares: Floats, freedom: Floats
+    ) -> tuple[Floats, Shape]:
+        variances = squares / freedom
+        rows = np.flatnonzero(self.term.unit_leverage > _POOLING_LEVERAGE)
+        variances[rows] = self.local_variance(window, squares, freedom)(self.sample.x[rows])
+        errors = self.fit.residuals[rows] / np.sqrt(variances[rows].clip(1e-300))
+        return variances, _shape(
+            errors, None if self.sample.counts is None else self.sample.counts[rows]
+        )
+
+    def _from_neighbours(self, count: int = 3) -> Floats:
+        """Compare each y with the mean of its nearest neighbours in x, ties included."""
+        sample, y = self.sample, self.sample.centred_y
+        columns = [sample.counts, y if sample.counts is None else y * sample.counts]
+        groups = Rows(sample.axis, columns).distinct
+        sides = np.searchsorted(sample.axis.walls, groups.x, side="right")
+        x, side = np.pad(groups.x, 1), np.pad(sides, 1, constant_values=-1)
+        padded, held = np.pad(groups.columns, [(0, 0), (1, 1)]), groups.columns.copy()
+        left, right = np.arange(groups.size), np.arange(groups.size) + 2
+        for _ in range(count):
+            gaps = [
+                np.where(side[i] == sides, np.abs(x[i] - groups.x), np.inf) for i in (left, right)
+            ]
+            nearest = np.where(held[0] <= count, np.minimum(*gaps), -np.inf)
+            for index, gap, step in zip((left, right), gaps, (-1, 1), strict=True):
+                is_taken = np.isfinite(gap) & (gap <= nearest * (1 + 1e-9))
+                held += padded[:, index] * is_taken
+                index += step * is_taken
+        positions = np.empty(y.size, dtype=np.intp)
+        positions[sample.axis.order] = np.searchsorted(groups.x, sample.x[sample.axis.order])
+        others, total = held[0, positions] - 1, held[1, positions] - y
+        with np.errstate(invalid="ignore"):
+            return others / (others + 1) * (y - total / others) ** 2
+
+
+def _shape(errors: Floats, counts: Floats | None) -> Shape:
+    if (errors.size if counts is None else counts.sum()) < 8:
+        return Shape()
+    squares = errors * errors
+    second, third, fourth = (np.average(squares * c, weights=counts) for c in (1, errors, squares))
+    return Shape(third / second**1.5, fourth / second**2) if second > 1e-100 else Shape()

@@ -1,0 +1,82 @@
+"""Tests of the form of a regression's smooths."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Floats
+from ..estimators.additive import AdditiveFit, least_squares
+from ..estimators.joint_curve import JointWindow
+from ..estimators.joint_sample import JointSample
+from ..estimators.local_polynomial import LocalFit
+from ..estimators.polynomials import Polynomials
+from .bins import Bins, quantile_bins
+from .hypotheses import Outcome, equal_groups, parametric_form
+
+
+def any_of(outcomes: Sequence[Outcome]) -> Outcome:
+    """Combine one test for each smooth by Bonferroni's rule."""
+    best = min(outcomes, key=lambda outcome: outcome.pvalue)
+    return Outcome(best.statistic, min(best.pvalue * len(outcomes), 1.0))
+
+
+class SmoothTests:
+    """Tests of one smooth of a model, with the other terms left free."""
+
+    def __init__(self, fit: AdditiveFit, number: int) -> None:
+        self.fit, self.number, self.sample = fit, number, fit.terms[number].sample
+
+    @cached_property
+    def bins(self) -> Bins:
+        """The bins along the smooth's variables."""
+        return Bins.of_equal_mass(self.sample)
+
+    def _other_regressors(self) -> list[Floats]:
+        others = [term.sample for j, term in enumerate(self.fit.terms) if j != self.number]
+        flexible = [Polynomials(sample, 5, bounded=True).at_rows for sample in others]
+        return [np.ones((1, len(self.sample.x))), self.fit.linear, *flexible]
+
+    def _is_rounding(self, residuals: Floats) -> bool:
+        return bool(np.abs(residuals).max() <= 1e-12 * np.abs(self.sample.centred_y).max())
+
+    def polynomial(self, degree: int, reps: int, rng: np.random.Generator) -> Outcome:
+        """Test that the smooth is constant (`degree` 0) or linear (1)."""
+        sample, y = self.sample, self.sample.centred_y
+        own = [Polynomials(sample, degree).at_rows] if degree else []
+        rows = np.vstack(self._other_regressors() + own)
+        return self.parametric(
+            rows, y - least_squares(sample, rows, y) @ rows, sample.mass, reps, rng
+        )
+
+    def parametric(
+        self,
+        regressors: Floats,
+        residuals: Floats,
+        weights: Floats | None,
+        reps: int,
+        rng: np.random.Generator,
+    ) -> Outcome:
+        """Test that the residuals of a least-squares fit have no pattern along the smooth."""
+        if self._is_rounding(residuals):
+            return Outcome(0.0, 1.0)
+        return parametric_form(self.sample, self.bins, regressors, residuals, weights, reps, rng)
+
+    def significance(self, along: int, reps: int, rng: np.random.Generator) -> Outcome:
+        """Test that one variable adds nothing to the smooth's others."""
+        sample, term = self.sample, self.fit.terms[self.number]
+        if not isinstance(sample, JointSample) or len(sample.factors) == 1:
+            return self.polynomial(0, reps, rng)
+        assert isinstance(term.window, JointWindow)
+        others = sample.only([k for k in range(len(sample.factors)) if k != along])
+        window = JointWindow(
+            term.window.kernel, np.delete(term.window.bandwidths, along), others.factors
+        )
+        residuals = LocalFit(others, window, term.degree).residuals
+        if self._is_rounding(residuals):
+            return Outcome(0.0, 1.0)
+        factor = sample.factors[along]
+        groups = quantile_bins(
+            sample.marginals[along], min(factor.positions.size, 20) if factor else 4
+        )
+        return equal_groups(others, groups, residuals, reps, rng)

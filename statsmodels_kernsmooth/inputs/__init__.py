@@ -1,0 +1,1 @@
+"""The one place where users' data and options are checked and converted."""

@@ -1,0 +1,115 @@
+"""Read ``bw`` in all its forms."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._typing import Floats
+from .design import Design, Smooth
+from .options import check_choice
+from .variable import Variable
+
+# A selector's name, one bandwidth for each variable, a covariance matrix, or None for the default.
+Request = str | Floats | None
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple) or np.ndim(value) > 0
+
+
+def _covariance(matrix: Any, variables: Sequence[Variable]) -> Floats:
+    names = [variable.name for variable in variables if not variable.is_factor]
+    if isinstance(matrix, pd.DataFrame) and set(matrix.columns) == set(matrix.index) == set(names):
+        matrix = matrix.loc[names, names]
+    matrix = np.array(matrix, dtype=float)
+    if len(names) < len(variables) or matrix.shape != (len(names),) * 2:
+        raise ValueError(
+            f"A bandwidth matrix needs only continuous variables, and a row for each of {names}; "
+            f"this one has shape {matrix.shape}."
+        )
+    scales = np.sqrt(np.abs(np.diag(matrix))).clip(1e-300)
+    correlation = matrix / scales / scales[:, None]
+    is_symmetric = np.isfinite(matrix).all() and np.allclose(correlation, correlation.T)
+    if not is_symmetric or np.linalg.eigvalsh(correlation)[0] <= 1e-12:
+        raise ValueError("A bandwidth matrix must be symmetric and positive definite.")
+    return scales if len(names) == 1 else matrix
+
+
+def _by_name(
+    bw: Mapping[Any, Any], keys: Sequence[str], variables: Sequence[Variable]
+) -> list[Any]:
+    return [
+        bw.get(key, bw.get(variable.name)) for key, variable in zip(keys, variables, strict=True)
+    ]
+
+
+def _request(bw: Any, design: Design, keys: Sequence[str], allow_matrix: bool) -> Request:
+    """Return what one smooth is asked to use."""
+    variables = design.variables(keys)
+    if bw is None or isinstance(bw, str):
+        return bw
+    if isinstance(bw, Mapping | pd.Series):
+        bw = _by_name(dict(bw), keys, variables)
+    elif not _is_sequence(bw):
+        if len(keys) > 1 and any(variable.is_factor for variable in variables):
+            raise ValueError(f"Give bw as a list or dict, with a value for each of {list(keys)}.")
+        bw = [bw[()] if isinstance(bw, np.ndarray) else bw] * len(keys)
+    elif np.ndim(bw) == 2:
+        if not allow_matrix:
+            raise ValueError("Only a density takes a matrix as bw; give one number a variable.")
+        return _covariance(bw, variables)
+    if len(keys) == len(bw) == 1 and isinstance(bw[0], str):
+        return bw[0]
+    if len(bw) != len(keys) or any(width is None for width in bw):
+        raise ValueError(f"bw must have a value for each of {list(keys)}, not {list(bw)}.")
+    return np.array(
+        [variable.encode_width(width) for variable, width in zip(variables, bw, strict=True)]
+    )
+
+
+def _shares(bw: Any, design: Design, groups: Sequence[Smooth]) -> list[Any]:
+    """Split the option among the smooths; what is not given to one is None."""
+    if isinstance(bw, Mapping | pd.Series):
+        bw = dict(bw)
+        known = {n for s in groups for k in s.keys for n in (k, design.inputs[k].variable.name)}
+        unknown = set(bw) - known - {design.label(smooth) for smooth in groups}
+        if unknown:
+            raise ValueError(
+                f"bw names {sorted(map(str, unknown))}, but the variables are {sorted(known)}."
+            )
+        named = [_by_name(bw, smooth.keys, design.variables(smooth.keys)) for smooth in groups]
+        return [
+            bw.get(design.label(smooth), None if all(w is None for w in widths) else widths)
+            for smooth, widths in zip(groups, named, strict=True)
+        ]
+    if len(groups) > 1 and _is_sequence(bw):
+        stops = np.cumsum([len(smooth.keys) for smooth in groups])
+        if len(bw) != stops[-1]:
+            raise ValueError(
+                f"bw has {len(bw)} values, but the smooths have {stops[-1]} variables."
+            )
+        return [list(bw)[stop - len(s.keys) : stop] for s, stop in zip(groups, stops, strict=True)]
+    # One value for all leaves alone the smooths that have their own, if any do not.
+    is_shared = not all("bw" in smooth.options for smooth in groups)
+    return [None if is_shared and "bw" in smooth.options else bw for smooth in groups]
+
+
+def read_bandwidths(
+    bw: Any, design: Design, groups: Sequence[Smooth], *, allow_matrix: bool = False
+) -> list[Request]:
+    """Return each smooth's request, from ``fit(bw=)`` and from the formula."""
+    requests = []
+    for smooth, share in zip(groups, _shares(bw, design, groups), strict=True):
+        if share is not None and "bw" in smooth.options:
+            raise ValueError(f"bw is given both in {design.label(smooth)} and to fit(); keep one.")
+        requests.append(
+            _request(smooth.options.get("bw", share), design, smooth.keys, allow_matrix)
+        )
+    return requests
+
+
+def selector_name(request: str | None, valid: Collection[str], default: str) -> str:
+    """Return the selector that is asked for."""
+    return check_choice(default if request is None else request, valid, "bandwidth selector")

@@ -1,0 +1,149 @@
+"""Columns as users hold them, brought to a few plain dtypes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from .._typing import Floats, Mask
+from ..engine import run_chunks
+
+_NUMBER = re.compile(
+    r"\(?[-+\u2212]?[$€£]? ?[-+]?[.,]?\d[\d.,' \u00a0\u202f]*([eE][-+]?\d+)? ?[%$€£]?\)?-?"
+)
+_DATE = re.compile(
+    r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{4}-\d\d|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}"
+    r"|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})([T ].*)?"
+)
+_NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+
+
+def is_frame(data: Any) -> bool:
+    """Whether columns can be looked up by name."""
+    return isinstance(data, Mapping) or hasattr(data, "columns") or bool(_fields(data))
+
+
+def _fields(data: Any) -> tuple[str, ...]:
+    return getattr(getattr(data, "dtype", None), "names", None) or ()
+
+
+def column_names(data: Any) -> list[Any]:
+    """Return the names of a frame's columns."""
+    return list(data if isinstance(data, Mapping) else _fields(data) or data.columns)
+
+
+def row_labels(data: Any) -> pd.Index | None:
+    """Return the index of pandas data, or of the first Series in a dict."""
+    if isinstance(data, Mapping):
+        data = next((column for column in data.values() if isinstance(column, pd.Series)), None)
+    return data.index if isinstance(data, pd.Series | pd.DataFrame) else None
+
+
+def as_column(values: Any, name: str) -> Any:
+    """Return one column as a NumPy array of numbers, or as a Series of times or labels."""
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        values = _from_other(values, name)
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+        return np.asarray(values)
+    return _from_series(pd.Series(values, copy=False).reset_index(drop=True), name)
+
+
+def _from_other(values: Any, name: str) -> Any:
+    if hasattr(values, "to_pandas"):
+        return values.to_pandas().squeeze(axis=1) if is_frame(values) else values.to_pandas()
+    if isinstance(values, np.ma.MaskedArray):
+        return pd.Series(values.ravel() if values.shape[1:] == (1,) else values)
+    array = np.asarray(values)
+    if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
+        array = np.asarray(values, dtype=object)  # NumPy would turn numbers beside text into text
+    if array.ndim > 2 or (array.ndim == 2 and array.shape[1] != 1):
+        raise ValueError(f"{name} must be one column, but has shape {array.shape}.")
+    return array.reshape(-1)
+
+
+def _from_series(series: pd.Series, name: str) -> Any:
+    dtype = series.dtype
+    if isinstance(dtype, pd.PeriodDtype):
+        return series.dt.to_timestamp()
+    if isinstance(dtype, pd.CategoricalDtype) or types.is_bool_dtype(dtype):
+        return series
+    if types.is_complex_dtype(dtype):
+        raise TypeError(f"{name} holds complex numbers; pass its real part or its modulus.")
+    if types.is_numeric_dtype(dtype):
+        is_whole = types.is_integer_dtype(dtype) and not series.hasnans
+        return series.to_numpy(np.int64) if is_whole else series.to_numpy(float, na_value=np.nan)
+    held = types.infer_dtype(series, skipna=True)
+    if dtype.kind == "M" or held in ("datetime", "datetime64", "date"):
+        return pd.Series(pd.DatetimeIndex(series))
+    if dtype.kind == "m" or held in ("timedelta", "timedelta64"):
+        return pd.Series(pd.TimedeltaIndex(series))
+    if held.startswith("mixed") and series.hasnans:
+        held = types.infer_dtype(series.dropna())
+    if held in _NUMERIC_OBJECTS:
+        return series.mask(series.isna(), np.nan).to_numpy(float)
+    return series
+
+
+def check_not_disguised(series: pd.Series, name: str, remedy: str) -> None:
+    """Refuse text that stands for numbers or dates, which would become one level a value."""
+    if isinstance(series.dtype, pd.CategoricalDtype) or types.is_bool_dtype(series.dtype):
+        return
+    distinct = [
+        value for value in series.iloc[:5000].dropna().unique() if not isinstance(value, bool)
+    ]
+    texts = [str(value).strip() for value in distinct]
+    dates = [text for text in texts if _DATE.fullmatch(text)]
+    numbers = [text for text in texts if _NUMBER.fullmatch(text)]
+    if 2 * len(dates) > len(texts):
+        raise TypeError(
+            f"{name} holds dates as text, such as {dates[0]!r}. Convert them with "
+            f"pandas.to_datetime(..., format=...){remedy}."
+        )
+    if 2 * len(numbers) > len(texts):
+        odd = [text for text in texts if pd.isna(pd.to_numeric(text, errors="coerce"))]
+        cause = f" because of values such as {odd[0]!r}" if odd else f", such as {numbers[0]!r}"
+        raise TypeError(
+            f"{name} holds numbers as text{cause}. Convert them with pandas.to_numeric, or with "
+            f"read_csv's decimal=, thousands= and na_values={remedy}."
+        )
+
+
+def as_numbers(values: Any, name: str) -> Any:
+    """Return a column that must be numeric; booleans count as 0 and 1."""
+    column = as_column(values, name)
+    if isinstance(column, np.ndarray):
+        return column
+    if types.infer_dtype(column, skipna=True) == "boolean":
+        return column.astype("boolean").to_numpy(float, na_value=np.nan)
+    if column.dtype.kind not in "mM":
+        check_not_disguised(column, name, "")
+    raise TypeError(f"{name} must hold numbers, but holds {column.dtype} values. Convert it first.")
+
+
+def private_copy(
+    numbers: Any, name: str, *, allow_infinite: bool = False
+) -> tuple[Floats, Mask | None]:
+    """Copy numbers to float64, so that later edits change nothing; also return where NaN is."""
+    out = np.empty(numbers.shape)
+
+    def copy(part: slice) -> bool:
+        out[part] = numbers[part]
+        return bool(np.isfinite(out[part]).all())
+
+    if all(run_chunks(copy, len(out), 2**17 if out.size > 2**21 else 2**21)):
+        return out, None
+    infinite = np.count_nonzero(np.isinf(out))
+    if infinite and not allow_infinite:
+        raise ValueError(
+            f"{name} is infinite in {infinite} of {len(out)} rows. Drop those rows, or set them "
+            "to NaN."
+        )
+    return out, np.isnan(out).reshape(len(out), -1).any(axis=1)

@@ -1,0 +1,202 @@
+"""One piece of a formula, which can be evaluated again on new data and in another process."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import sys
+from collections.abc import Mapping
+from functools import reduce
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy
+import patsy.builtins
+
+from .._typing import Mask
+from .columns import as_column, column_names
+
+
+def _quoted_name(node: ast.AST) -> str | None:
+    match node:
+        case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=str(name))]):
+            return name
+    return None
+
+
+def missing_column(name: str, data: Any, where: str) -> ValueError:
+    """Return the error for a column that a frame lacks, with the likely cause."""
+    names = [str(column) for column in column_names(data)]
+    close = difflib.get_close_matches(name, names, n=1)
+    hint = f"Its columns are {names[:12]}."
+    if any(name in column and set(column) & set(";\t|,") for column in names):
+        hint += " They look unsplit: give read_csv the file's sep=."
+    elif close:
+        hint = f"Did you mean {close[0]!r}?"
+    elif len(names) == 1 or any(column.startswith("Unnamed:") for column in names):
+        hint += " If the file starts with a title, give read_csv skiprows= or header=."
+    return ValueError(f"{where} has no column {name!r}. {hint}")
+
+
+def look_up(data: Any, name: str, where: str) -> Any:
+    """Return a frame's column."""
+    count = column_names(data).count(name)
+    if count == 0:
+        raise missing_column(name, data, where)
+    if count > 1:
+        raise ValueError(f"{where} has {count} columns named {name!r}; rename all but one.")
+    return data[name]
+
+
+class Expression:
+    """Python code over columns, with the caller's variables that it uses.
+
+    Attributes
+    ----------
+    columns : list of str
+        The names that hold one value a row. New data must supply them.
+    """
+
+    def __init__(self, code: str, columns: list[str], variables: dict[str, Any]) -> None:
+        self.code, self.columns, self.variables = code, columns, variables
+        self.is_column = len(columns) == 1 and code in (columns[0], f"Q({columns[0]!r})")
+        self._state: dict[str, Any] = {"transforms": {}}
+        if not self.is_column:
+            self._factor = patsy.EvalFactor(code)
+            environment = patsy.EvalEnvironment([variables])
+            self._passes = self._factor.memorize_passes_needed(self._state, environment)
+
+    @classmethod
+    def parse(
+        cls, node: ast.expr, data: Any, namespace: Mapping[str, Any], size: int | None
+    ) -> Expression:
+        """Sort the names in some code into columns and variables; `size` is the number of rows."""
+        nodes, known = list(ast.walk(node)), column_names(data)
+        called = {id(part.func) for part in nodes if isinstance(part, ast.Call)}
+        local = {part.arg for part in nodes if isinstance(part, ast.arg)}
+        local |= {p.id for p in nodes if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
+        columns, variables = {}, {}
+        for part in nodes:
+            name = part.id if isinstance(part, ast.Name) else _quoted_name(part)
+            if name is None or name in local:
+                continue
+            if name in known and id(part) not in called:
+                columns[name] = None
+            elif name in namespace:
+                value = namespace[name]
+                has_rows = hasattr(value, "shape") or isinstance(value, list)
+                is_column = (
+                    has_rows and np.ndim(value) == 1 and (size is None or len(value) == size)
+                )
+                if is_column or part is node:
+                    columns[name] = None
+                else:
+                    variables[name] = value
+            elif part is node or (not hasattr(patsy.builtins, name) and name not in __builtins__):  # type: ignore[operator]
+                if name == "np":
+                    variables[name] = np
+                elif id(part) in called:
+                    raise ValueError(
+                        f"The formula calls {name}(), which is not defined; try np.{name}."
+                    )
+                else:
+                    raise missing_column(name, data, "The data")
+        return cls(ast.unparse(node), list(columns), variables)
+
+    @property
+    def label(self) -> str:
+        """The name to show."""
+        return self.columns[0] if self.is_column else self.code
+
+    @property
+    def is_stateful(self) -> bool:
+        """Whether the code learns from the data, as ``center(x)`` does."""
+        return bool(self._state["transforms"])
+
+    def _inputs(self, columns: Mapping[str, Any], rows: Mask | None) -> dict[str, pd.Series]:
+        inputs = {}
+        for name in self.columns:
+            column = as_column(columns[name], name)
+            if isinstance(column, np.ndarray):
+                # Narrow types would overflow or round in arithmetic.
+                column = pd.Series(column.astype(float if column.dtype.kind == "f" else np.int64))
+            inputs[name] = column if rows is None else column[rows].reset_index(drop=True)
+        return inputs
+
+    def learn(self, columns: Mapping[str, Any], rows: Mask | None) -> Expression:
+        """Return a copy whose transforms have learnt from these rows."""
+        learner, inputs = (
+            Expression(self.code, self.columns, self.variables),
+            self._inputs(columns, rows),
+        )
+        for which in range(learner._passes):
+            learner._factor.memorize_chunk(learner._state, which, inputs)
+            learner._factor.memorize_finish(learner._state, which)
+        return learner
+
+    def evaluate(self, columns: Mapping[str, Any], rows: Mask | None = None) -> Any:
+        """Evaluate the code on all rows, or on some."""
+        if self.is_column:
+            return columns[self.columns[0]]
+        inputs = self._inputs(columns, rows)
+        try:
+            return self._factor.eval(self._state, inputs)
+        except patsy.PatsyError as error:
+            for name, column in inputs.items():
+                if column.dtype.kind == "O":
+                    raise TypeError(
+                        f"Cannot evaluate {self.code}: {name} holds text. If it stands for numbers, "
+                        "convert it with pandas.to_numeric."
+                    ) from error
+            raise ValueError(f"Cannot evaluate {self.code}: {error.__cause__ or error}") from error
+
+    def to_state(self) -> dict[str, Any]:
+        """Describe the expression in plain data."""
+        return {
+            "code": self.code,
+            "columns": self.columns,
+            "variables": {name: _freeze(name, value) for name, value in self.variables.items()},
+            "transforms": [vars(transform) for transform in self._state["transforms"].values()],
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Expression:
+        """Rebuild an expression from `to_state`."""
+        variables = {name: _thaw(*value) for name, value in state["variables"].items()}
+        expression = cls(state["code"], state["columns"], variables)
+        transforms = expression._state["transforms"].values()
+        for transform, learnt in zip(transforms, state["transforms"], strict=True):
+            vars(transform).update(learnt)
+        return expression
+
+
+def _freeze(name: str, value: Any) -> tuple[str | None, Any]:
+    """Return a module's name and the path to an object in it, or None and a plain value."""
+    if isinstance(value, ModuleType):
+        return value.__name__, ""
+    if not callable(value):
+        return None, value
+    path = getattr(value, "__qualname__", getattr(value, "__name__", ""))
+    for module in (getattr(value, "__module__", None), "numpy", "scipy.special"):
+        if (
+            module in sys.modules
+            and reduce(_attribute, path.split("."), sys.modules[module]) is value
+        ):
+            return module, path
+    raise TypeError(
+        f"The formula's function {name} cannot be saved, because it cannot be imported. Define it "
+        "at the top level of a module, or compute the column beforehand."
+    )
+
+
+def _attribute(owner: Any, name: str) -> Any:
+    return getattr(owner, name, None)
+
+
+def _thaw(module: str | None, value: Any) -> Any:
+    if module is None:
+        return value
+    return reduce(getattr, filter(None, value.split(".")), import_module(module))

@@ -1,0 +1,146 @@
+"""Parse a formula into a response, smooths and linear terms. ``s`` is syntax and is never run."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import patsy
+
+SMOOTH_OPTIONS = ("bw", "kernel", "degree")
+
+
+@dataclass(frozen=True)
+class ParsedSmooth:
+    """The variables of one ``s()``, and its own options."""
+
+    variables: list[ast.expr]
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ParsedFormula:
+    """A formula's parts. Each linear term is the code of the factors that it multiplies."""
+
+    response: ast.expr | None
+    smooths: list[ParsedSmooth]
+    linear: list[tuple[str, ...]]
+
+
+def syntax(code: str) -> ast.expr:
+    """Parse one factor's code."""
+    try:
+        return ast.parse(code, mode="eval").body
+    except SyntaxError:
+        raise ValueError(
+            f'Cannot read {code!r} in the formula. Write a name with spaces or signs as Q("name").'
+        ) from None
+
+
+def _is_call(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == name
+
+
+def unwrap_factor(node: ast.expr) -> tuple[ast.expr, ast.expr | None]:
+    """Return the argument of ``C(...)``, and the call with a placeholder in its place."""
+    if not (isinstance(node, ast.Call) and _is_call(node, "C") and node.args):
+        return node, None
+    return node.args[0], ast.Call(node.func, [ast.Constant(None), *node.args[1:]], node.keywords)
+
+
+def _smooth(call: ast.Call, namespace: Mapping[str, Any]) -> ParsedSmooth:
+    code = ast.unparse(call)
+    if not call.args:
+        raise ValueError(f"{code} needs a variable, as in s(x).")
+    options = {}
+    for keyword in call.keywords:
+        if keyword.arg not in SMOOTH_OPTIONS:
+            raise TypeError(
+                f"Unknown option {keyword.arg!r} in {code}. Use {', '.join(SMOOTH_OPTIONS)}."
+            )
+        try:
+            value = patsy.EvalEnvironment([namespace]).eval(ast.unparse(keyword.value))
+        except NameError as error:
+            raise ValueError(f"Cannot evaluate {keyword.arg} in {code}: {error}.") from None
+        options[str(keyword.arg)] = value
+    return ParsedSmooth(list(call.args), options)
+
+
+def parse(formula: str, namespace: Mapping[str, Any]) -> ParsedFormula:
+    """Split a formula, evaluating the options of its smooths in `namespace`."""
+    if not isinstance(formula, str):
+        raise TypeError(f"The formula must be a string, not {type(formula).__name__}.")
+    try:
+        description = patsy.ModelDesc.from_formula(formula)
+    except patsy.PatsyError as error:
+        raise ValueError(f"Cannot read the formula: {error}") from None
+    responses = [factor.code for term in description.lhs_termlist for factor in term.factors]
+    if len(responses) > 1:
+        raise ValueError(f"The formula must have one response, but has {responses}.")
+    smooths, linear = [], []
+    for term in description.rhs_termlist:
+        nodes = [syntax(factor.code) for factor in term.factors]
+        calls = [part for node in nodes for part in ast.walk(node) if _is_call(part, "s")]
+        if calls and (len(nodes) > 1 or calls != nodes):
+            raise ValueError(
+                f"s() cannot be nested or interacted, as it is in {term.name()}. Put the variables "
+                "in one smooth, as in s(x, C(g)), or pass by=."
+            )
+        if calls:
+            assert isinstance(calls[0], ast.Call)
+            smooths.append(_smooth(calls[0], namespace))
+        elif nodes:
+            linear.append(tuple(factor.code for factor in term.factors))
+    return ParsedFormula(syntax(responses[0]) if responses else None, smooths, linear)
+
+
+def as_regression(
+    parsed: ParsedFormula, formula: str, *, one_smooth: bool = False
+) -> ParsedFormula:
+    """Check a formula that has a response; with `one_smooth` it may have no other terms."""
+    right = [":".join(term) for term in parsed.linear]
+    if parsed.response is None:
+        raise ValueError(f"{formula!r} has no response. Write it as 'y ~ s(x)'.")
+    if not parsed.smooths or (one_smooth and (right or len(parsed.smooths) > 1)):
+        right = [
+            ast.unparse(node) for smooth in parsed.smooths for node in smooth.variables
+        ] + right
+        inside = 0 if one_smooth else next((i for i, t in enumerate(right) if t[:2] != "C("), 0)
+        meant = [f"s({', '.join(right)})"] if one_smooth or not right else list(right)
+        if right and not one_smooth:
+            meant[inside] = f"s({right[inside]})"
+        suggestion = f"{ast.unparse(parsed.response)} ~ {' + '.join(meant)}".replace("s()", "s(x)")
+        problem = "must have one s() and nothing else" if parsed.smooths else "has no smooth term"
+        raise ValueError(f"{formula!r} {problem}. Did you mean {suggestion!r}?")
+    return parsed
+
+
+def _bare_smooths(parsed: ParsedFormula, formula: str) -> list[ParsedSmooth]:
+    if any(len(term) > 1 for term in parsed.linear) or not (parsed.smooths or parsed.linear):
+        raise ValueError(f"{formula!r} must list its variables with +, as in '~ x + z'.")
+    return parsed.smooths + [ParsedSmooth([syntax(term[0])]) for term in parsed.linear]
+
+
+def as_density(parsed: ParsedFormula, formula: str) -> ParsedFormula:
+    """Gather all of a formula's variables into one smooth."""
+    if parsed.response is not None:
+        raise ValueError(
+            f"A density has no response, but {formula!r} does. Write '~ x', or use conditional_kde."
+        )
+    smooths = _bare_smooths(parsed, formula)
+    if len(smooths) > 1 and any(smooth.options for smooth in smooths):
+        raise ValueError("A joint density has one smooth: write '~ s(x, z, bw=[a, b])'.")
+    variables = [node for smooth in smooths for node in smooth.variables]
+    return ParsedFormula(None, [ParsedSmooth(variables, smooths[0].options)], [])
+
+
+def as_classifier(parsed: ParsedFormula, formula: str) -> ParsedFormula:
+    """Make each feature a smooth of its own."""
+    smooths = _bare_smooths(parsed, formula)
+    if parsed.response is None or any(len(smooth.variables) > 1 for smooth in smooths):
+        raise ValueError(
+            f"Write {formula!r} with one feature a term: 'label ~ s(a) + s(b) + C(c)'."
+        )
+    return ParsedFormula(parsed.response, smooths, [])

@@ -1,0 +1,117 @@
+"""Rows to evaluate at, and how results go back into the form in which the rows came."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._typing import Floats, Mask
+from .columns import as_numbers, private_copy, row_labels
+from .variable import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """The complete rows' values, with their place among all rows.
+
+    `shape` is that of the caller's points, if they were a number or a grid and not a column.
+    """
+
+    values: dict[str, Floats]
+    is_complete: Mask | None
+    index: pd.Index | None
+    shape: tuple[int, ...] | None = None
+
+    @classmethod
+    def from_columns(
+        cls,
+        columns: Mapping[str, tuple[Floats, Mask | None]],
+        index: pd.Index | None,
+        shape: tuple[int, ...] | None,
+    ) -> NewRows:
+        """Gather columns and their masks of missing rows; a single value serves every row."""
+        sizes = {key: len(column) for key, (column, _) in columns.items()}
+        lengths = set(sizes.values()) - {1}
+        if len(lengths) > 1:
+            raise ValueError(f"The new data's columns differ in length: {sizes}.")
+        size = lengths.pop() if lengths else 1
+        values = {
+            key: c if len(c) == size else np.repeat(c, size, axis=0)
+            for key, (c, _) in columns.items()
+        }
+        masks = [np.broadcast_to(mask, size) for _, mask in columns.values() if mask is not None]
+        if not masks:
+            return cls(values, None, index, shape)
+        is_complete = ~np.any(masks, axis=0)
+        return cls(
+            {key: column[is_complete] for key, column in values.items()}, is_complete, index, shape
+        )
+
+    def joined(self, other: NewRows) -> NewRows:
+        """Return these rows side by side with others."""
+        columns = {
+            f" {key}" if rows is self else key: (
+                rows.expand(column),
+                None if rows.is_complete is None else ~rows.is_complete,
+            )
+            for rows in (self, other)
+            for key, column in rows.values.items()
+        }
+        size = max(len(column) for column, _ in columns.values())
+        index = next(
+            (r.index for r in (other, self) if r.index is not None and len(r.index) == size), None
+        )
+        return NewRows.from_columns(columns, index, () if self.shape == other.shape == () else None)
+
+    def expand(self, results: Floats) -> Floats:
+        """Return results with NaN in the incomplete rows."""
+        if self.is_complete is None:
+            return results
+        out = np.full((self.is_complete.size, *results.shape[1:]), np.nan)
+        out[self.is_complete] = results
+        return out
+
+    def wrap(self, results: Floats) -> Any:
+        """Return one number a row."""
+        results = self.expand(results)
+        if self.index is not None:
+            return pd.Series(results, index=self.index, copy=False)
+        return float(results[0]) if self.shape == () else results.reshape(self.shape or -1)
+
+    def wrap_values(self, encoded: Floats, variable: Variable) -> Any:
+        """Return one value of a variable a row."""
+        if variable.kind == "number":
+            return self.wrap(encoded)
+        values = variable.decode(self.expand(encoded))
+        if self.index is not None:
+            return pd.Series(values, index=self.index)
+        return (
+            values.tolist()[0]
+            if self.shape == ()
+            else values
+            if variable.is_time
+            else values.to_numpy()
+        )
+
+    def wrap_columns(self, results: Floats, names: Any) -> Any:
+        """Return several numbers a row, under these names if the rows have labels."""
+        results = self.expand(results)
+        return results if self.index is None else pd.DataFrame(results, self.index, names)
+
+    def frame(self, columns: Mapping[str, Floats]) -> pd.DataFrame:
+        """Return named results as a frame."""
+        return pd.DataFrame({name: self.expand(c) for name, c in columns.items()}, index=self.index)
+
+
+def as_probabilities(values: Any, name: str) -> NewRows:
+    """Return probabilities as rows to evaluate at."""
+    numbers, missing = private_copy(as_numbers(values, name), name)
+    if np.any((numbers < 0) | (numbers > 1)):
+        raise ValueError(f"{name} must lie between 0 and 1.")
+    return NewRows.from_columns(
+        {name: (numbers, missing)}, row_labels(values), () if np.ndim(values) == 0 else None
+    )

@@ -1,0 +1,71 @@
+"""Checks on the options that are not data."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from numbers import Integral, Real
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+P = ParamSpec("P")
+T = TypeVar("T")
+# Bands, tests and summaries repeat exactly when no generator is given.
+_DEFAULT_SEED = 1
+
+
+def check_keywords(given: Collection[str], valid: Collection[str], where: str) -> None:
+    """Refuse an unknown keyword, listing the valid ones."""
+    for name in given:
+        if name not in valid:
+            raise TypeError(f"{where} has no option {name!r}. Use {', '.join(valid) or 'none'}.")
+
+
+def keywords_of(function: Callable[..., Any]) -> list[str]:
+    """Return the names that a function takes."""
+    return [name for name in inspect.signature(function).parameters if name != "self"]
+
+
+def lists_keywords(function: Callable[P, T]) -> Callable[P, T]:
+    """Make a function's error for an unknown keyword list the valid ones."""
+    valid, where = keywords_of(function), function.__qualname__.removesuffix(".__init__")
+
+    @functools.wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+        check_keywords(kwargs, valid, where)
+        return function(*args, **kwargs)
+
+    return checked
+
+
+def check_choice(value: Any, valid: Collection[str], name: str) -> str:
+    """Return the valid name that `value` spells, in any case."""
+    for choice in valid:
+        if isinstance(value, str) and value.lower() == choice.lower():
+            return choice
+    raise ValueError(f"Unknown {name} {value!r}. Use one of {', '.join(valid)}.")
+
+
+def check_count(value: Any, name: str, least: int, most: int, advice: str = "") -> int:
+    """Return a whole number within limits."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise ValueError(
+            f"{name} must be a whole number from {least} to {most}, not {value!r}.{advice}"
+        )
+    return int(value)
+
+
+def check_probability(value: Any, name: str) -> float:
+    """Return a number strictly between 0 and 1."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}.")
+    return float(value)
+
+
+def repeatable(rng: Any) -> np.random.Generator:
+    """Return a generator; the same one each time if `rng` is None."""
+    return np.random.default_rng(_DEFAULT_SEED if rng is None else rng)

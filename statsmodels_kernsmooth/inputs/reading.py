@@ -1,0 +1,278 @@
+"""Turn a formula and a frame, or arrays, into a dataset."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._typing import Floats, Mask
+from .columns import as_column, as_numbers, column_names, is_frame, private_copy, row_labels
+from .dataset import Dataset
+from .design import Design, Input, Smooth, complete_rows, is_matrix, scatter
+from .expression import Expression, look_up
+from .formula import ParsedFormula, syntax, unwrap_factor
+from .options import check_choice
+from .variable import MOST_LEVELS, Variable
+
+MISSING = "missing values"
+
+
+@dataclass(frozen=True)
+class RowOptions:
+    """The options that hold one value a row, each an array or a column's name."""
+
+    weights: Any = None
+    freq_weights: Any = None
+    by: Any = None
+    missing: str = "drop"
+
+
+def row_option(value: Any, name: str, data: Any) -> Any:
+    """Return an option's column, looking it up if it is given by name."""
+    if not isinstance(value, str):
+        return value
+    if data is None:
+        raise TypeError(f"{name}={value!r} names a column, which needs a formula; pass the values.")
+    return look_up(data, value, f"The data (for {name})")
+
+
+def _subset_rows(subset: Any, data: Any, size: int) -> np.ndarray:
+    """Return the positions that a boolean mask, or a list of row labels, selects."""
+    column = as_column(subset, "subset")
+    if pd.api.types.infer_dtype(column, skipna=True) == "boolean":
+        if len(column) != size:
+            raise ValueError(f"subset has {len(column)} rows, but the data has {size}.")
+        return np.flatnonzero(column.astype("boolean").fillna(False))
+    return pd.Series(np.arange(size), index=row_labels(data)).loc[subset].to_numpy()
+
+
+def read_formula(
+    parsed: ParsedFormula,
+    formula: str,
+    data: Any,
+    namespace: Mapping[str, Any],
+    subset: Any,
+    options: RowOptions,
+    response_kind: str,
+) -> Dataset:
+    """Evaluate a parsed formula on a frame."""
+    if not is_frame(data):
+        raise TypeError(f"data must be a frame or a dict of columns, not {type(data).__name__}.")
+    names = column_names(data)
+    size = (len(data[names[0]]) if names else None) if isinstance(data, Mapping) else len(data)
+    inputs: dict[str, Input] = {}
+
+    def add(node: ast.expr) -> str:
+        inner, coding = unwrap_factor(node)
+        expression = Expression.parse(inner, data, namespace, size)
+        if not expression.columns:
+            raise ValueError(
+                f"{ast.unparse(node)} uses no column of the data. Give options by name, as in "
+                "s(x, bw=0.5)."
+            )
+        call = coding and Expression.parse(coding, {}, namespace, -1)
+        inputs[ast.unparse(node)] = Input(expression, Variable(expression.label), call)
+        return ast.unparse(node)
+
+    response = parsed.response and add(parsed.response)
+    smooths = [
+        Smooth(tuple(map(add, smooth.variables)), smooth.options) for smooth in parsed.smooths
+    ]
+    linear = [tuple(add(syntax(code)) for code in term) for term in parsed.linear]
+    columns = {
+        name: look_up(data, name, "The data") if name in names else namespace[name]
+        for source in inputs.values()
+        for name in source.expression.columns
+    }
+    design = Design(inputs, response, smooths, linear, formula)
+    return _Reader(design, columns, options, data, response_kind).read(row_labels(data), subset)
+
+
+def _named_columns(values: Any, default: str) -> dict[str, Any]:
+    if is_frame(values):
+        return {str(name): look_up(values, name, "The data") for name in column_names(values)}
+    if not hasattr(values, "shape") and np.ndim(values) == 2:
+        values = np.array(values, dtype=object)
+    if is_matrix(values):
+        if values.shape[1] > max(values.shape[0], 20):
+            raise ValueError(f"The data has shape {values.shape}; pass one row an observation.")
+        return {f"{default}{i + 1}": column for i, column in enumerate(np.asarray(values).T)}
+    name = getattr(values, "name", None)
+    return {default if name in (None, "") else str(name): values}
+
+
+def read_arrays(
+    response: Any, smoothed: Any, options: RowOptions, response_kind: str, *, separate: bool = False
+) -> Dataset:
+    """Read a response, if any, and variables that form one smooth or, if `separate`, one each."""
+    if isinstance(smoothed, str) or isinstance(response, str):
+        raise TypeError("This class takes arrays. For a formula, use from_formula or its shortcut.")
+    if smoothed is None:
+        raise TypeError("The variables to smooth are missing.")
+    columns = _named_columns(smoothed, "x")
+    smooths = [Smooth((key,)) for key in columns] if separate else [Smooth(tuple(columns))]
+    key = None
+    if response is not None:
+        (key, values), *others = _named_columns(response, "y").items()
+        if others:
+            raise ValueError(f"endog must be one column, but has {len(others) + 1}.")
+        key += "_" * (key in columns)
+        columns[key] = values
+    inputs = {name: Input(Expression(name, [name], {}), Variable(name)) for name in columns}
+    index = row_labels(response)
+    reader = _Reader(Design(inputs, key, smooths, []), columns, options, None, response_kind)
+    return reader.read(row_labels(smoothed) if index is None else index, None)
+
+
+class _Reader:
+    """Evaluates and encodes all inputs, and keeps one mask of the rows that are missing."""
+
+    def __init__(
+        self,
+        design: Design,
+        columns: dict[str, Any],
+        options: RowOptions,
+        data: Any,
+        response_kind: str,
+    ) -> None:
+        self.design, self.data, self.response_kind = design, data, response_kind
+        self.policy = check_choice(options.missing, ("drop", "raise"), "missing")
+        self.by_name = (
+            options.by if isinstance(options.by, str) else getattr(options.by, "name", None)
+        )
+        self.columns = {name: as_column(column, name) for name, column in columns.items()}
+        self.extras = {
+            name: as_column(row_option(value, name, data), name)
+            for name, value in vars(options).items()
+            if value is not None and name != "missing"
+        }
+        sizes = {name: len(column) for name, column in (self.columns | self.extras).items()}
+        if len(set(sizes.values())) > 1:
+            raise ValueError(f"The inputs differ in length: {sizes}.")
+        self.size = next(iter(sizes.values()))
+        self.missing: dict[str, Mask] = {}
+
+    def read(self, index: pd.Index | None, subset: Any) -> Dataset:
+        """Return the complete rows that have weight."""
+        rows, source_size = None, self.size
+        if subset is not None:
+            rows = _subset_rows(subset, self.data, self.size)
+            for table in (self.columns, self.extras):
+                table.update({name: as_column(c.take(rows), name) for name, c in table.items()})
+            self.size, index = rows.size, None if index is None else index[rows]
+        if self.size == 0:
+            raise ValueError(
+                f"No rows are left to fit: the data has {source_size} and 0 are selected."
+            )
+        weights, counts = self._weights("weights"), self._weights("freq_weights")
+        by = groups = None
+        if "by" in self.extras:
+            by, encoded = Variable.learn(
+                self.extras["by"], str(self.by_name or "by"), as_factor=True
+            )
+            groups = self._checked(encoded, by.name)
+            by = by.observed_in(groups)
+        is_weightless = np.zeros(self.size if self.extras else 1, dtype=bool)
+        for column in (weights, counts):
+            is_weightless |= False if column is None else column == 0
+        design, values = self._evaluate(is_weightless)
+        dataset = Dataset(design, values, weights, counts, by, groups, index, source_size, rows, {})
+        return self._drop(dataset, is_weightless)
+
+    def _checked(self, numbers: Any, name: str, ignored: Mask | None = None) -> Floats:
+        if ignored is not None and ignored.any():
+            numbers = np.where(
+                ignored.reshape(-1, *[1] * (numbers.ndim - 1)),
+                np.nan_to_num(numbers, posinf=0, neginf=0, nan=np.nan),
+                numbers,
+            )
+        copy, missing = private_copy(numbers, name)
+        if missing is not None:
+            self.missing[name] = missing
+        return copy
+
+    def _weights(self, name: str) -> Floats | None:
+        if name not in self.extras:
+            return None
+        weights = self._checked(as_numbers(self.extras[name], name), name)
+        negative = np.count_nonzero(weights < 0)
+        if negative:
+            raise ValueError(f"{name} is negative in {negative} rows; weights must be at least 0.")
+        if name == "freq_weights" and np.any((weights % 1 > 0) | (weights > 1e15)):
+            raise ValueError(
+                "freq_weights must be whole numbers, at most 1e15, as they count repeated rows. "
+                "For sampling weights, use weights=."
+            )
+        return weights
+
+    def _learn(self, key: str, source: Input, raw: Any, ignored: Mask) -> tuple[Input, Floats]:
+        name = source.variable.name
+        if np.ndim(raw) == 0 or len(raw) != self.size:
+            raise ValueError(f"{key} must give one value for each of the {self.size} rows.")
+        if is_matrix(raw):
+            if key == self.design.response or any(key in s.keys for s in self.design.smooths):
+                raise ValueError(f"{key} has several columns, so it can only be a linear term.")
+            return source, self._checked(np.asarray(raw, dtype=float), name, ignored)
+        if key == self.design.response and self.response_kind == "number":
+            return source, self._checked(as_numbers(raw, name), name, ignored)
+        is_label = key == self.design.response and self.response_kind == "label"
+        variable, numbers = Variable.learn(raw, name, as_factor=is_label or bool(source.coding))
+        return replace(source, variable=variable), self._checked(numbers, name, ignored)
+
+    def _is_missing(self) -> Mask:
+        return np.any([*self.missing.values(), np.zeros(self.size, dtype=bool)], axis=0)
+
+    def _evaluate(self, is_weightless: Mask) -> tuple[Design, dict[str, Floats]]:
+        """Evaluate plain code on all rows, so lags stay right, and transforms on the kept rows."""
+        inputs, values, stateful = dict(self.design.inputs), {}, []
+        for key, source in self.design.inputs.items():
+            if source.expression.is_stateful:
+                self.missing[f"the columns of {key}"] = ~complete_rows(
+                    source.expression, self.columns
+                )
+                stateful.append(key)
+            else:
+                raw = source.expression.evaluate(self.columns)
+                inputs[key], values[key] = self._learn(key, source, raw, is_weightless)
+        kept = np.ones(0, dtype=bool)
+        while stateful and not np.array_equal(kept, kept := ~(self._is_missing() | is_weightless)):
+            for key in stateful:
+                source = self.design.inputs[key]
+                if not kept.any():
+                    values[key] = np.zeros(self.size)
+                    continue
+                source = replace(source, expression=source.expression.learn(self.columns, kept))
+                raw = scatter(source.expression.evaluate(self.columns, kept), kept, key)
+                inputs[key], values[key] = self._learn(key, source, raw, is_weightless)
+                if source.variable.name in self.missing:
+                    self.missing[source.variable.name] &= ~is_weightless
+        return replace(self.design, inputs=inputs), values
+
+    def _drop(self, dataset: Dataset, is_weightless: Mask) -> Dataset:
+        found = {name: int(mask.sum()) for name, mask in self.missing.items() if mask.any()}
+        if found and self.policy == "raise":
+            raise ValueError(
+                f"Values are missing, by column: {found}. Pass missing='drop' to drop those rows."
+            )
+        if found:
+            is_kept = ~self._is_missing()
+            if not is_kept.any():
+                raise ValueError(
+                    f"No rows are left to fit: of {self.size}, these are missing: {found}."
+                )
+            dataset = dataset.take(is_kept, MISSING)
+            is_weightless = np.broadcast_to(is_weightless, self.size)[is_kept]
+        if is_weightless.any():
+            dataset = dataset.take(~is_weightless, "zero weight")
+        design = dataset.design.observed_in(dataset.values)
+        for variable in [source.variable for source in design.inputs.values()] + [dataset.by]:
+            if variable and variable.levels is not None and len(variable.levels) > MOST_LEVELS:
+                raise ValueError(
+                    f"{variable.name} has {len(variable.levels)} levels; the limit is {MOST_LEVELS}."
+                )
+        return replace(dataset, design=design)

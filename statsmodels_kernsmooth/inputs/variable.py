@@ -1,0 +1,199 @@
+"""How one variable's values map to float64 and back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from .._typing import Floats
+from .columns import as_column, as_numbers, check_not_disguised
+from .labels import labels_from_state, labels_to_state
+
+_DAY = np.timedelta64(1, "D")
+MOST_LEVELS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A named variable.
+
+    Attributes
+    ----------
+    kind : {"number", "date", "duration", "unordered", "ordered"}
+        Dates become days since `origin`, durations become days, and factors become positions.
+    levels, positions
+        A factor's labels, and the number that stands for each. The distance between ordered
+        levels is that of their labels if those are numbers, and that of their ranks otherwise.
+    """
+
+    name: str
+    kind: str = "number"
+    origin: np.datetime64 | None = None
+    zone: str | None = None
+    levels: pd.Index | None = None
+    positions: Floats | None = None
+
+    @classmethod
+    def learn(cls, values: Any, name: str, *, as_factor: bool = False) -> tuple[Variable, Any]:
+        """Return the variable that a column holds, and its encoded values."""
+        column = as_column(values, name)
+        if isinstance(column, np.ndarray) and not as_factor:
+            return cls(name), column
+        if as_factor or column.dtype.kind not in "mM":
+            if not as_factor:
+                check_not_disguised(column, name, f", or write C({name}) if they are labels")
+            return cls._learn_factor(column, name)
+        variable = cls(name, "duration")
+        if column.dtype.kind == "M":
+            zone, earliest = column.dt.tz, _instants(column).min()
+            origin = np.datetime64(0, "D") if pd.isna(earliest) else earliest.to_datetime64()
+            variable = cls(name, "date", origin.astype("M8[D]"), str(zone) if zone else None)
+        return variable, variable.encode(column)
+
+    @classmethod
+    def _learn_factor(cls, column: Any, name: str) -> tuple[Variable, Floats]:
+        factor = pd.Categorical(column)
+        levels = factor.categories
+        is_spaced = factor.ordered and levels.dtype.kind in "iuf" and levels.is_monotonic_increasing
+        positions = levels.to_numpy(float) if is_spaced else np.arange(len(levels), dtype=float)
+        variable = cls(
+            name, "ordered" if factor.ordered else "unordered", None, None, levels, positions
+        )
+        return variable, np.append(positions, np.nan)[factor.codes]
+
+    @property
+    def is_factor(self) -> bool:
+        """Whether the variable has levels."""
+        return self.levels is not None
+
+    @property
+    def is_time(self) -> bool:
+        """Whether the variable is measured in days."""
+        return self.kind in ("date", "duration")
+
+    def observed_in(self, encoded: Floats) -> Variable:
+        """Return the variable without the levels that no row has."""
+        if self.levels is None or self.positions is None:
+            return self
+        is_used = np.isin(self.positions, pd.unique(encoded))
+        return replace(self, levels=self.levels[is_used], positions=self.positions[is_used])
+
+    def codes(self, encoded: Floats) -> np.ndarray:
+        """Return the number of each value's level."""
+        assert self.positions is not None
+        return np.searchsorted(self.positions, encoded)
+
+    def encode(self, values: Any) -> Any:
+        """Return numbers for new values, with NaN where one is missing."""
+        if self.kind == "number":
+            return as_numbers(values, self.name)
+        column = pd.Series(as_column(values, self.name), copy=False)
+        if self.levels is not None:
+            return self._encode_labels(column, self.levels)
+        if column.isna().all():
+            return np.full(len(column), np.nan)
+        if types.infer_dtype(column, skipna=True) == "string":
+            is_date = self.kind == "date"
+            column = (
+                pd.to_datetime(column, format="ISO8601") if is_date else pd.to_timedelta(column)
+            )
+        if column.dtype.kind != ("M" if self.kind == "date" else "m"):
+            raise TypeError(
+                f"{self.name} was fitted on {self.kind}s, but got {column.dtype} values."
+            )
+        if self.kind == "duration":
+            return column.to_numpy() / _DAY
+        if (column.dt.tz is None) != (self.zone is None):
+            raise TypeError(
+                f"{self.name} was fitted on dates in zone {self.zone}, but got zone "
+                f"{column.dt.tz}. Use tz_localize to make them match."
+            )
+        return (_instants(column).to_numpy() - self.origin) / _DAY
+
+    def _encode_labels(self, column: pd.Series, levels: pd.Index) -> Floats:
+        codes, labels = pd.factorize(column)
+        found = pd.Index(levels.astype(object)).get_indexer(labels.astype(object))
+        if (found < 0).any():
+            raise ValueError(
+                f"{self.name} has the level {labels[found < 0].tolist()[0]!r}, which the fit never "
+                f"saw. Its levels are {levels[:20].tolist()}."
+            )
+        assert self.positions is not None
+        return np.append(self.positions[found], np.nan)[codes]
+
+    def decode(self, encoded: Floats) -> Any:
+        """Return the values that numbers stand for."""
+        if self.levels is not None:
+            is_known = ~np.isnan(encoded)
+            labels = self.levels[self.codes(encoded[is_known])]
+            return (
+                labels
+                if is_known.all()
+                else pd.Index(
+                    pd.Series(labels, np.flatnonzero(is_known)).reindex(range(encoded.size))
+                )
+            )
+        if self.kind == "number":
+            return encoded
+        days = np.where(np.isfinite(encoded), encoded, np.nan)
+        # Nanoseconds reach only some 290 years.
+        unit, per_day = (
+            ("ns", 864e11) if np.nanmax(np.abs(days), initial=0) < 1e3 else ("us", 864e8)
+        )
+        spans = np.round(days * per_day).astype(f"m8[{unit}]")
+        if self.kind == "duration":
+            return pd.TimedeltaIndex(spans, name=self.name)
+        dates = pd.DatetimeIndex(self.origin + spans, name=self.name)
+        return dates.tz_localize("UTC").tz_convert(self.zone) if self.zone else dates
+
+    def encode_one(self, value: Any, what: str) -> float:
+        """Return the number for one value that an option holds."""
+        try:
+            encoded = float(self.encode([value])[0])
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{what} cannot be {value!r}: {error}") from None
+        if np.isnan(encoded):
+            raise ValueError(f"{what} cannot be {value!r}.")
+        return encoded
+
+    def encode_width(self, width: Any) -> float:
+        """Return a bandwidth as a checked number."""
+        if self.is_time != isinstance(width, timedelta | np.timedelta64):
+            wanted = "a Timedelta, such as pd.Timedelta(days=7)" if self.is_time else "a number"
+            raise TypeError(f"The bandwidth of {self.name} must be {wanted}, not {width!r}.")
+        if not self.is_time and (isinstance(width, bool) or not isinstance(width, Real)):
+            raise TypeError(f"The bandwidth of {self.name} must be a number, not {width!r}.")
+        number = pd.Timedelta(width) / pd.Timedelta(days=1) if self.is_time else float(width)
+        if self.is_factor and not 0 <= number <= 1:
+            raise ValueError(
+                f"The bandwidth of the factor {self.name} must lie in [0, 1], not {width}."
+            )
+        if not self.is_factor and not 1e-150 < number < 1e150:
+            raise ValueError(
+                f"The bandwidth of {self.name} must be positive and finite, not {width}."
+            )
+        return number
+
+    def decode_width(self, width: float) -> Any:
+        """Return a bandwidth in the variable's own units."""
+        return pd.Timedelta(days=min(width, 1e5)) if self.is_time else float(width)
+
+    def to_state(self) -> dict[str, Any]:
+        """Describe the variable in plain data."""
+        levels = None if self.levels is None else labels_to_state(self.levels)
+        return {**vars(self), "levels": levels}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Variable:
+        """Rebuild a variable from `to_state`."""
+        return cls(**{**state, "levels": state["levels"] and labels_from_state(state["levels"])})
+
+
+def _instants(dates: pd.Series) -> pd.Series:
+    return dates if dates.dt.tz is None else dates.dt.tz_convert(None)

@@ -1,0 +1,1 @@
+"""The statsmodels model classes. A constructor checks its input, and ``fit()`` computes."""

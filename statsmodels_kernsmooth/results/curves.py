@@ -1,0 +1,205 @@
+"""What the results of densities and regressions share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..fitting.bands import make_band, representatives, resampling, varying
+from ..fitting.curves import Direction
+from ..graphics import curves
+from ..inference.bootstrap import MOST_REPS
+from ..inference.hypotheses import Outcome
+from ..inference.specification import any_of
+from ..inputs.new_rows import NewRows
+from ..inputs.options import check_count, check_probability, repeatable
+from .base import KernelResults
+from .outputs import Band, HypothesisTest
+
+TEST_REPS = 999
+
+
+def run_test(
+    null: str, tests: Callable[[int, np.random.Generator], Sequence[Outcome]], reps: int, rng: Any
+) -> HypothesisTest:
+    """Run a test for each smooth, and report them as one."""
+    outcome = any_of(tests(check_count(reps, "reps", 1, MOST_REPS), repeatable(rng)))
+    return HypothesisTest(null, outcome.statistic, outcome.pvalue, reps)
+
+
+class CurveResults(KernelResults):
+    """Results that have intervals and bands."""
+
+    def _curve_name(self, deriv: int) -> str:
+        """Return what an axis calls the curve."""
+        raise NotImplementedError
+
+    def _points(self, exog: Any, keys: Any = None) -> NewRows:
+        """Return the rows to evaluate the curve at."""
+        return self._rows(exog, keys)
+
+    def _slopes(self) -> list[Direction]:
+        return [d for d in self._estimation.directions if self._estimation.is_continuous(d)]
+
+    def _direction(self, term: str | None, rows: NewRows | None = None) -> Direction:
+        """Return the named variable; by default the one that varies, or the first continuous one."""
+        estimation = self._estimation
+        if term is not None:
+            return estimation.find(term)
+        slopes = self._slopes()
+        if rows is not None and len(slopes) > 1:
+            slopes = [d for d in slopes if estimation.key(d) in varying(rows.values)]
+            if len(slopes) != 1:
+                raise ValueError("Say which variable the derivative is along, with term=.")
+        return slopes[0] if slopes else Direction()
+
+    def _check_deriv(self, deriv: Any, direction: Direction) -> int:
+        estimation = self._estimation
+        if deriv == 0:
+            return 0
+        highest = estimation.highest_derivative(direction.number) * estimation.is_continuous(
+            direction
+        )
+        return check_count(
+            deriv, "deriv", 0, highest, " A higher one needs a higher degree or a smoother kernel."
+        )
+
+    def _evaluate(self, rows: NewRows, deriv: Any) -> Any:
+        """Return the curve or its derivative; with several continuous variables, one for each."""
+        estimation, slopes = self._estimation, self._slopes()
+        directions = slopes if deriv != 0 and slopes else [Direction()]
+        columns = [
+            estimation.evaluate(rows.values, self._check_deriv(deriv, d), d) for d in directions
+        ]
+        if len(columns) == 1:
+            return rows.wrap(self._checked(columns[0]))
+        names = [estimation.variable(direction).name for direction in directions]
+        return rows.wrap_columns(self._checked(np.column_stack(columns)), names)
+
+    def _request(
+        self, exog: Any, deriv: Any, term: str | None, *, default_grid: bool
+    ) -> tuple[NewRows, int, Direction]:
+        """Return the points, derivative and variable that a prediction or band is asked for."""
+        estimation = self._estimation
+        if exog is None and default_grid:
+            direction = self._direction(term)
+            rows = NewRows(estimation.slice_along(direction), None, None)
+        else:
+            keys = estimation.keys[estimation.find(term).number] if term else None
+            rows = self._points(exog, keys)
+            rows = (
+                NewRows({key: rows.values[key] for key in keys}, rows.is_complete, rows.index)
+                if keys
+                else rows
+            )
+            direction = self._direction(term, rows if deriv != 0 else None)
+        return rows, self._check_deriv(deriv, direction), direction
+
+    def _band(
+        self, rows: NewRows, deriv: int, direction: Direction, alpha: float, *options: Any
+    ) -> Band:
+        """Return a band; `options` are its method, reps, rng and wild weights."""
+        estimation, alpha = self._estimation, check_probability(alpha, "alpha")
+        plan, among = resampling(*options, self.cov_type, alpha), representatives(rows.values)  # type: ignore[call-arg]
+        if plan.method == "block" and estimation.dependence is None:
+            estimation = estimation.serially_dependent()
+        band = make_band(estimation.pointwise(rows.values, deriv, direction), among, alpha, plan)
+        self._checked(band.lower)
+        return Band(
+            band,
+            rows,
+            estimation.dataset.design,
+            self._curve_name(deriv),
+            alpha,
+            is_contrast=deriv > 0,
+        )
+
+    def _line(self, term: str | None, what: str) -> int:
+        """Return the number of a smooth that must be in one continuous variable."""
+        number = self._direction(term).number
+        if not self._estimation.is_line(number):
+            raise ValueError(f"{what} needs a smooth in one continuous variable.")
+        return number
+
+    @property
+    def bw_criterion(self) -> pd.Series:
+        """The score of each bandwidth that was searched, indexed by bandwidth.
+
+        Where nothing was searched, these are cross-validation scores around the bandwidth in use.
+        With several smooths, the index starts with each one's name.
+        """
+        estimation, curves_by_smooth = self._estimation, {}
+        for number, smooth in enumerate(estimation.dataset.design.smooths):
+            name, (*bandwidths, scores) = estimation.criterion(number)
+            variables = estimation.variables(number)[: len(bandwidths)]
+            levels = [
+                [v.decode_width(h) for h in row]
+                for v, row in zip(variables, bandwidths, strict=True)
+            ]
+            index = pd.Index(levels[0], name="bw")
+            if len(levels) > 1:
+                index = pd.MultiIndex.from_arrays(levels, names=[v.name for v in variables])
+            curves_by_smooth[estimation.dataset.design.label(smooth)] = pd.Series(
+                scores, index, name=name, copy=True
+            )
+        if len(curves_by_smooth) == 1:
+            return next(iter(curves_by_smooth.values()))
+        return pd.concat(
+            {k: v.set_axis(v.index.to_flat_index()) for k, v in curves_by_smooth.items()}
+        )
+
+    def plot_sensitivity(self, fig: Any = None, *, term: str | None = None) -> Any:
+        """Show whether peaks and bends survive other bandwidths.
+
+        The left panel draws the curve from half to double the bandwidth. The right one shades
+        where it clearly rises or falls: a peak is real if a rise is followed by a fall.
+
+        Parameters
+        ----------
+        fig : Figure, optional
+        term : str, optional
+            The variable, if there are several smooths.
+
+        Returns
+        -------
+        Figure
+        """
+        estimation, number = self._estimation, self._line(term, "plot_sensitivity()")
+        slopes = (
+            estimation.highest_derivative(number) > 0
+            and estimation.settings.boundary != "transform"
+        )
+        return curves.sensitivity(fig, estimation, number, self._curve_name(0), slopes=slopes)
+
+    def jumps(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the jump at each break: the limit from the right less that from the left.
+
+        Returns
+        -------
+        DataFrame
+            ``jump`` and ``jump_se``; the bias-corrected ``jump_bc`` and ``jump_bc_se``; and the
+            ``ci_lower``, ``ci_upper`` and ``pvalue`` that are built on those.
+        """
+        estimation = self._estimation
+        if not estimation.settings.breaks:
+            raise ValueError("This model has no breaks; pass breaks=[...] when you build it.")
+        jump, variable = estimation.jumps(), estimation.variable(Direction())
+        lower, upper = jump.limits(check_probability(alpha, "alpha") / 2)
+        columns = {
+            "jump": self._checked(jump.estimate),
+            "jump_se": jump.se(),
+            "ci_lower": lower,
+            "ci_upper": upper,
+        }
+        columns |= {
+            "pvalue": jump.pvalues(),
+            "jump_bc": jump.corrected,
+            "jump_bc_se": jump.corrected_se,
+        }
+        return pd.DataFrame(
+            columns,
+            pd.Index(variable.decode(np.array(estimation.settings.breaks)), name=variable.name),
+        )

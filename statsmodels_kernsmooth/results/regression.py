@@ -1,0 +1,398 @@
+"""The results of a kernel regression."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.base.model import LikelihoodModelResults
+
+from .._typing import Floats
+from ..bandwidth.regression_scores import aicc_penalty
+from ..fitting import effects
+from ..graphics import canvas
+from ..graphics import regression as plots
+from ..inference.effects import Effect, covariance_of
+from ..inputs.options import check_choice, check_probability, lists_keywords
+from ..inputs.parametric import read_least_squares
+from ..tables import Report
+from . import regression_report
+from .curves import TEST_REPS, CurveResults, run_test
+from .outputs import Band, HypothesisTest, ParametricTest, Prediction
+from .parameters import MarginalEffects, Parameters
+
+_MOST_WEIGHTS = 2**28
+
+
+class LocalPolynomialResults(Parameters, CurveResults, LikelihoodModelResults):
+    """The results of a kernel regression.
+
+    Attributes
+    ----------
+    params : Series or ndarray
+        The linear coefficients, the average derivative of each continuous variable in a smooth,
+        and the average contrast of each factor level. The averages are bias-corrected.
+    fittedvalues, resid, leverage : Series or ndarray
+    df_model, df_resid : float
+        The trace of the smoother, and the observations less that.
+    rsquared, aicc, loo_rmse, scale : float
+    """
+
+    _kept = (
+        "nobs",
+        "df_model",
+        "rsquared",
+        "aicc",
+        "loo_rmse",
+        "scale",
+        "mle_retvals",
+        "_estimates",
+    )
+
+    def _curve_name(self, deriv: int) -> str:
+        name = self.model.endog_names
+        return (
+            name
+            if deriv == 0
+            else f"slope of {name}"
+            if deriv == 1
+            else f"derivative {deriv} of {name}"
+        )
+
+    def _describe(self, found: dict[str, Effect]) -> dict[str, Any]:
+        estimation, dependence = self._estimation, self._estimation.dependence
+        is_clustered = dependence is not None and dependence.lags is None
+        return {
+            "names": list(found),
+            "values": np.array([effect.value for effect in found.values()]),
+            "covariance": covariance_of(estimation.inference, list(found.values())),
+            "freedom": float(dependence.n_groups - 1 if is_clustered else max(self.df_resid, 1e-3)),
+            "shares": [effect.share for effect in found.values()],
+            "labelled": estimation.dataset.design.formula is not None
+            or estimation.dataset.index is not None,
+        }
+
+    @cached_property
+    def _estimates(self) -> dict[str, Any]:  # type: ignore[override]
+        return self._describe(effects.parameters(self._estimation))
+
+    def _labelled(self, values: Any) -> Any:
+        return super()._labelled(values) if self._estimates["labelled"] else np.array(values)
+
+    def _frame(self, values: Any, columns: Any = None) -> Any:
+        return super()._frame(values, columns) if self._estimates["labelled"] else np.array(values)
+
+    def _by_row(self, values: Floats) -> Any:
+        return self._estimation.dataset.rows.wrap(values.copy())
+
+    @property
+    def fittedvalues(self) -> Any:
+        """The fit at each row."""
+        return self._by_row(self._estimation.fit.fitted)
+
+    @property
+    def resid(self) -> Any:
+        """The response less the fit."""
+        return self._by_row(self._estimation.fit.residuals)
+
+    @property
+    def leverage(self) -> Any:
+        """The weight of each observation in its own fit."""
+        return self._by_row(self._estimation.fit.leverage)
+
+    @cached_property
+    def df_model(self) -> float:
+        """The trace of the smoother."""
+        return float(self._estimation.fit.trace)
+
+    @property
+    def df_resid(self) -> float:
+        """The number of observations less `df_model`."""
+        return self.nobs - self.df_model
+
+    @cached_property
+    def _mean_square(self) -> float:
+        fit = self._estimation.fit
+        return float(fit.sample.mean(fit.residuals**2))
+
+    @cached_property
+    def scale(self) -> float:
+        """The residual variance."""
+        return float(self._estimation.inference.terms[0].residuals.scale)
+
+    @cached_property
+    def rsquared(self) -> float:
+        """One less the residual sum of squares over the total; NaN if the response is constant."""
+        sample = self._estimation.samples[0]
+        total = sample.variance(sample.centred_y)
+        return 1 - self._mean_square / total if total > 0 else np.nan
+
+    @cached_property
+    def aicc(self) -> float:
+        """The corrected AIC of Hurvich, Simonoff and Tsai (1998), which ``bw="aic"`` minimises."""
+        fit = self._estimation.fit
+        penalty = aicc_penalty(fit.sample.mean(fit.leverage), fit.sample.effective_size)
+        return float(np.log(max(self._mean_square, 1e-300)) + penalty)
+
+    @cached_property
+    def loo_rmse(self) -> float:
+        """The root mean squared leave-one-out error, over the rows that have a neighbour in reach."""
+        fit = self._estimation.fit
+        errors = fit.leave_one_out_errors
+        share = fit.sample.mean(np.isfinite(errors) * 1.0)
+        return (
+            float(np.sqrt(fit.sample.mean(np.nan_to_num(errors) ** 2) / share)) if share else np.nan
+        )
+
+    @cached_property
+    def mle_retvals(self) -> dict[str, Any]:
+        """Whether backfitting ``converged``, and in how many ``iterations``."""
+        return {
+            "converged": bool(self._estimation.fit.converged),
+            "iterations": self._estimation.fit.iterations,
+        }
+
+    @property
+    def converged(self) -> bool:
+        """Whether backfitting converged; always true with one smooth."""
+        return self.mle_retvals["converged"]
+
+    @lists_keywords
+    def predict(self, exog: Any = None, *, deriv: int = 0) -> Any:
+        """Return the fit, or a derivative of it.
+
+        Parameters
+        ----------
+        exog : frame, dict, array or number, optional
+            The points; by default the fitted rows.
+        deriv : int
+            For degree one and up, ``deriv!`` times that coefficient of the local polynomial. For
+            Nadaraya-Watson, the slope of the fitted curve.
+
+        Returns
+        -------
+        Series, ndarray or float
+            A derivative in several continuous variables has a column for each. The result is NaN
+            where an input is missing, and where no row has weight.
+        """
+        return (
+            self.fittedvalues
+            if exog is None and deriv == 0
+            else self._evaluate(self._rows(exog), deriv)
+        )
+
+    @lists_keywords
+    def get_prediction(
+        self, exog: Any = None, *, deriv: int = 0, term: str | None = None
+    ) -> Prediction:
+        """Return the fit, or a derivative, with pointwise intervals.
+
+        Parameters
+        ----------
+        exog, deriv
+            As for `predict`.
+        term : str, optional
+            A variable in a smooth. A derivative is taken along it, `exog` need hold only that
+            smooth's variables, and the other terms stay at their means.
+        """
+        estimation = self._estimation
+        rows, deriv, direction = self._request(exog, deriv, term, default_grid=False)
+        pointwise, positions = (
+            estimation.pointwise(rows.values, deriv, direction),
+            estimation.positions(rows.values),
+        )
+        self._checked(pointwise.estimate)
+        has_noise = deriv == 0 and all(at is not None for at in positions.smooths)
+        return Prediction(
+            pointwise,
+            rows,
+            partial(estimation.inference.error_variance, positions) if has_noise else None,
+        )
+
+    @lists_keywords
+    def conf_band(
+        self,
+        exog: Any = None,
+        *,
+        alpha: float = 0.05,
+        deriv: int = 0,
+        method: str = "multiplier",
+        reps: int | None = None,
+        rng: Any = None,
+        term: str | None = None,
+        wild_weights: str | None = None,
+    ) -> Band:
+        """Return a band that holds the whole curve with probability ``1 - alpha``.
+
+        Parameters
+        ----------
+        exog : frame, dict or array, optional
+            The points. By default they run from the 1st to the 99th percentile of `term`, with
+            other terms at their means and the smooth's other variables at their medians.
+        alpha : float
+        deriv : int
+        method : {"multiplier", "wild", "pairs", "block"}
+            How the bootstrap draws. "pairs" resamples rows or clusters, "block" runs of rows.
+        reps : int, optional
+            The number of draws: by default 1999 for "multiplier", and otherwise 499.
+        rng : Generator or int, optional
+            Without one, the band repeats exactly.
+        term : str, optional
+            A variable in a smooth; by default the first.
+        wild_weights : {"rademacher", "mammen", "webb"}, optional
+            By default Rademacher's, or Webb's for up to 12 clusters.
+        """
+        request = self._request(exog, deriv, term, default_grid=True)
+        return self._band(*request, alpha, method, reps, rng, wild_weights)
+
+    def smoother_weights(self, exog: Any = None) -> Any:
+        """Return the matrix that maps the response to the fit: a row a point, a column a row."""
+        estimation, rows = self._estimation, self._rows(exog)
+        if not estimation.fit.is_single:
+            raise ValueError("smoother_weights() needs a model with one smooth and no other term.")
+        at = estimation.targets(rows.values)
+        if len(at) * estimation.dataset.size > _MOST_WEIGHTS:
+            raise ValueError(
+                f"The matrix would have {len(at)} by {estimation.dataset.size} entries; the limit is "
+                f"{_MOST_WEIGHTS:,}. Ask for fewer points at a time."
+            )
+        matrix = rows.expand(self._checked(estimation.fit.terms[0].weight_matrix(at)))
+        return (
+            matrix
+            if rows.index is None
+            else pd.DataFrame(matrix, rows.index, estimation.dataset.index)
+        )
+
+    def conditional_variance(self, exog: Any = None) -> Any:
+        """Return the variance of the response given the smooths' variables."""
+        estimation = self._estimation
+        rows = self._rows(exog, [key for keys in estimation.keys for key in keys])
+        return rows.wrap(
+            self._checked(estimation.inference.error_variance(estimation.positions(rows.values)))
+        )
+
+    def _test_polynomial(
+        self, degree: int, term: str | None, reps: int, rng: Any
+    ) -> HypothesisTest:
+        estimation, design = self._estimation, self._estimation.dataset.design
+        numbers = range(len(estimation.keys)) if term is None else [estimation.find(term).number]
+        names = " and ".join(design.label(design.smooths[number]) for number in numbers)
+        null = (
+            f"{names} {'is' if len(numbers) == 1 else 'are'} {'linear' if degree else 'constant'}"
+        )
+        return run_test(
+            null,
+            lambda *draws: [estimation.tests[j].polynomial(degree, *draws) for j in numbers],
+            reps,
+            rng,
+        )
+
+    def test_constant(
+        self, term: str | None = None, *, reps: int = TEST_REPS, rng: Any = None
+    ) -> HypothesisTest:
+        """Test that the smooth of `term`, or every smooth, is constant."""
+        return self._test_polynomial(0, term, reps, rng)
+
+    def test_linear(
+        self, term: str | None = None, *, reps: int = TEST_REPS, rng: Any = None
+    ) -> HypothesisTest:
+        """Test that the smooth of `term`, or every smooth, is linear."""
+        return self._test_polynomial(1, term, reps, rng)
+
+    def test_significance(
+        self, name: str, *, reps: int = TEST_REPS, rng: Any = None
+    ) -> HypothesisTest:
+        """Test that a variable in a smooth has no effect, given all the others."""
+        direction = self._estimation.find(name)
+        tests = self._estimation.tests[direction.number]
+        return run_test(
+            f"{name} has no effect",
+            lambda *draws: [tests.significance(direction.along, *draws)],
+            reps,
+            rng,
+        )
+
+    def test_parametric(
+        self, ols_results: Any, *, reps: int = TEST_REPS, rng: Any = None
+    ) -> ParametricTest:
+        """Test that an OLS or WLS fit on the same rows has the right form along the smooths.
+
+        The result's ``plot()`` shows where that fit leaves the band.
+        """
+        estimation = self._estimation
+        regressors, residuals, weights = read_least_squares(ols_results, estimation.dataset)
+        test = run_test(
+            "the parametric model is correctly specified",
+            lambda *draws: [
+                tests.parametric(regressors, residuals, weights, *draws)
+                for tests in estimation.tests
+            ],
+            reps,
+            rng,
+        )
+        return ParametricTest(
+            **vars(test),
+            _draw=lambda ax, alpha: plots.against_parametric(ax, estimation, residuals, alpha),
+        )
+
+    @lists_keywords
+    def get_margeff(
+        self, at: str = "overall", *, atexog: Mapping[str, Any] | None = None
+    ) -> MarginalEffects:
+        """Return derivatives of continuous variables, and contrasts with each factor's first level.
+
+        Parameters
+        ----------
+        at : {"overall", "mean", "median"}
+            Average over the rows, or set each continuous variable to its mean or median first.
+        atexog : dict, optional
+            Values at which to hold some variables, by name.
+        """
+        estimation, at = self._estimation, check_choice(at, ("overall", "mean", "median"), "at")
+        fixed = {} if at == "overall" else effects.central_values(estimation, at)
+        fixed |= estimation.dataset.design.read_some(dict(atexog or {}))
+        estimates = self._describe(effects.marginal_effects(estimation, fixed))
+        self._checked(estimates["values"])
+        return MarginalEffects(estimates, *regression_report.effect_context(self, at, atexog or {}))
+
+    def plot(self, ax: Any = None, *, alpha: float = 0.05) -> Any:
+        """Draw the data, the fit and its band, and return the figure.
+
+        A smooth in two continuous variables is drawn as contours. Other models with several
+        variables get a panel for each, so `ax` must then hold as many axes.
+        """
+        return plots.overview(ax, self._estimation, check_probability(alpha, "alpha"))
+
+    def plot_partial(self, term: str, ax: Any = None, *, alpha: float = 0.05) -> Any:
+        """Draw the fit along one variable, with partial residuals and a band; return the figure."""
+        direction, alpha = self._estimation.find(term), check_probability(alpha, "alpha")
+        plots.partial(ax := canvas.single(ax), self._estimation, direction, alpha)
+        return ax.figure
+
+    def plot_surface(self, first: str, second: str, ax: Any = None) -> Any:
+        """Draw contours of the fit over two continuous variables of one smooth; return the figure."""
+        pair = [self._estimation.find(name) for name in (first, second)]
+        if (
+            pair[0].number != pair[1].number
+            or pair[0] == pair[1]
+            or not set(pair) <= set(self._slopes())
+        ):
+            raise ValueError(
+                f"{first} and {second} must be two continuous variables of one smooth."
+            )
+        plots.surface(ax := canvas.single(ax), self._estimation, pair)
+        return ax.figure
+
+    def plot_diagnostics(
+        self, fig: Any = None, *, term: str | None = None, alpha: float = 0.05
+    ) -> Any:
+        """Draw the fit, derivative, residuals, spread, bandwidth choice and leverage along `term`."""
+        return plots.diagnostics(
+            fig, self._estimation, self._direction(term), check_probability(alpha, "alpha")
+        )
+
+    def _report(self, alpha: float) -> Report:
+        return regression_report.report(self, alpha)

@@ -1,0 +1,216 @@
+"""Parts of a summary that several kinds of results share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._typing import Floats
+from ..bandwidth.joint_search import SEARCH_ROWS
+from ..fitting.curves import CurveEstimation, Direction
+from ..fitting.estimation import GIVEN, Estimation
+from ..inference.intervals import Pointwise
+from ..inputs.variable import Variable
+from ..tables import Table, number, numbers, pvalue
+from .parameters import interval_headers
+
+QUANTILES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
+_MANY_VARIABLES = 5
+_MANY_TIES = 0.25
+
+
+def row_facts(estimation: Estimation) -> dict[str, str]:
+    """Return the counts of rows, and the weights if there are any."""
+    sample = estimation.samples[0]
+    facts = {
+        "No. Observations": f"{sample.nobs:.0f}",
+        "Rows dropped": str(sum(estimation.dataset.dropped.values())),
+    }
+    if sample.weights is not None:
+        facts["Effective No. Obs."] = f"{sample.effective_size:.1f}"
+    return facts
+
+
+def covariance_facts(estimation: Estimation) -> dict[str, str]:
+    """Return the covariance type, with its clusters or lags."""
+    facts, dependence = {"Covariance Type": estimation.options.cov_type}, estimation.dependence
+    if dependence is not None:
+        is_serial = dependence.lags is not None
+        facts["Lags" if is_serial else "No. Clusters"] = str(
+            dependence.lags if is_serial else dependence.n_groups
+        )
+    return facts
+
+
+def smoothing_facts(results: Any) -> dict[str, str]:
+    """Return the kernel, the bandwidth if there is just one, and the selector."""
+    estimation = results._estimation
+    kernels = (
+        f"{kernel}, radial" if kernel.radial else str(kernel)
+        for kernel in estimation.settings.kernels
+    )
+    facts = {"Kernel": "; ".join(dict.fromkeys(kernels))}
+    if not isinstance(results.bw, pd.Series | pd.DataFrame):
+        facts["Bandwidth"] = number(results.bw)
+    return facts | {"Selector": results.bw_method + ", adaptive" * estimation.options.adaptive}
+
+
+def positions(variable: Variable, encoded: Floats) -> list[str]:
+    """Show values of a variable, with enough digits to tell them apart."""
+    return numbers(variable.decode(encoded), float(np.ptp(encoded)) / 20 if encoded.size else None)
+
+
+def estimate_table(
+    leading: dict[str, list[str]], name: str, pointwise: Pointwise, alpha: float
+) -> Table:
+    """Return some leading columns, then estimates with their errors and limits."""
+    se, size = pointwise.se(), pointwise.estimate.size
+    resolution = float(se[se > 0].min(initial=np.inf))
+    shown = numbers(
+        np.concatenate([pointwise.estimate, se, *pointwise.limits(alpha / 2)]), resolution
+    )
+    columns = [*leading.values(), *(shown[k * size : (k + 1) * size] for k in range(4))]
+    return Table(
+        [*leading, name, "std err", *interval_headers(alpha)],
+        [list(row) for row in zip(*columns, strict=True)],
+    )
+
+
+def quantile_table(
+    estimation: CurveEstimation,
+    direction: Direction,
+    name: str,
+    alpha: float,
+    at: Floats | None = None,
+) -> Table:
+    """Return the curve at five quantiles of a variable, or at each level of a factor."""
+    variable, leading = estimation.variable(direction), {}
+    if variable.positions is None:
+        at = estimation.marginal(direction).quantile(QUANTILES) if at is None else at
+        leading["Quantile"] = [f"{q:.0%}" for q in QUANTILES]
+    else:
+        at = variable.positions[:20]
+    leading[variable.name + " " * (variable.name == "Quantile")] = positions(variable, at)
+    return estimate_table(
+        leading,
+        name,
+        estimation.pointwise(estimation.points_along(direction, at), 0, direction),
+        alpha,
+    )
+
+
+def jump_tables(estimation: CurveEstimation, alpha: float) -> list[Table]:
+    """Return the table of jumps, if there are breaks."""
+    if not estimation.settings.breaks:
+        return []
+    jumps, at = estimation.jumps(), np.array(estimation.settings.breaks)
+    table = estimate_table(
+        {"Break": positions(estimation.variable(Direction()), at)}, "jump", jumps, alpha
+    )
+    table.headers.append("P-value")
+    for row, p in zip(table.rows, jumps.pvalues(), strict=True):
+        row.append(pvalue(p))
+    return [table]
+
+
+def bandwidth_tables(results: Any) -> list[Table]:
+    """Return the table of bandwidths, if a smooth has several."""
+    bw = results.bw
+    if isinstance(bw, pd.DataFrame):
+        return [
+            Table(
+                ["Bandwidth matrix", *bw.columns],
+                [[name, *map(number, row)] for name, row in bw.iterrows()],
+            )
+        ]
+    estimation = results._estimation
+    if all(len(keys) == 1 for keys in estimation.keys):
+        return []
+    kinds = [estimation.variable(direction).kind for direction in estimation.directions]
+    return [
+        Table.from_columns(
+            {"Variable": list(bw.index), "type": kinds, "bandwidth": [number(h) for h in bw]}
+        )
+    ]
+
+
+def _selection_notes(estimation: CurveEstimation, direction: Direction) -> list[str]:
+    variable, part = estimation.variable(direction), estimation.marginal(direction)
+    choice, notes = estimation.choices[direction.number], []
+    if (
+        not variable.is_factor
+        and part.ties.share > _MANY_TIES
+        and estimation.dataset.counts is None
+    ):
+        floor = (
+            " The bandwidth is held at the least that they support."
+            if choice.limit == "ties"
+            else ""
+        )
+        notes.append(
+            f"{variable.name} has ties: {part.ties.share:.0%} of rows repeat an earlier value.{floor}"
+        )
+    elif choice.limit == "ties":
+        notes.append(f"Ties in {variable.name} hold the bandwidth at the least that they support.")
+    if estimation.is_line(direction.number):
+        if choice.limit in ("lower", "upper"):
+            reading = " The data support no bend finer than a global fit." * (
+                choice.limit == "upper"
+            )
+            notes.append(
+                f"The bandwidth of {variable.name} is at the {choice.limit} limit of its search.{reading}"
+            )
+    elif (
+        choice.method != GIVEN
+        and choice.bandwidths.ndim == 1
+        and len(estimation.keys[direction.number]) > 1
+    ):
+        if estimation.is_smoothed_out(direction):
+            degrees = estimation.settings.degrees
+            is_polynomial = not variable.is_factor and degrees and degrees[direction.number] > 0
+            reading = (
+                "it enters as a global polynomial, if at all"
+                if is_polynomial
+                else "it looks irrelevant"
+            )
+            notes.append(
+                f"{variable.name} is smoothed out, at or near the upper limit of its search: {reading}."
+            )
+    return notes
+
+
+def dropped_notes(estimation: Estimation) -> list[str]:
+    """Return why rows were dropped, if any were."""
+    causes = [
+        f"{count} with {cause}" for cause, count in estimation.dataset.dropped.items() if count
+    ]
+    return [f"Rows dropped: {', '.join(causes)}."] if causes else []
+
+
+def data_notes(estimation: CurveEstimation) -> list[str]:
+    """Return what a reader should know about the rows and the bandwidths."""
+    notes = dropped_notes(estimation)
+    for direction in estimation.directions:
+        notes += _selection_notes(estimation, direction)
+    for number_, (choice, sample) in enumerate(
+        zip(estimation.choices, estimation.samples, strict=True)
+    ):
+        if estimation.is_line(number_):
+            continue
+        if choice.limit == "lower":
+            notes.append("A bandwidth is at the lower limit of its search.")
+        if choice.criterion and len(sample.x) > SEARCH_ROWS:
+            notes.append(
+                f"The bandwidth search started on {SEARCH_ROWS} rows, and was scaled to all of them."
+            )
+        if sample.factors.count(None) > _MANY_VARIABLES:
+            notes.append(
+                f"With {sample.factors.count(None)} continuous variables, the local effective sample size "
+                f"is about {estimation.local_size(number_):.1f} rows. An additive model, as in "
+                "'y ~ s(x) + s(z)', needs far fewer."
+            )
+    if any(estimation.variable(direction).is_time for direction in estimation.directions):
+        notes.append("Rates and densities over time are per day.")
+    return notes
