@@ -23,7 +23,9 @@ class BuildWithFlags(build_ext):
             flags, vectors = ["/O2"], ["/arch:AVX2"]
         else:
             # Without traps, comparisons vectorise; no result changes.
-            flags, vectors = ["-O3", "-g0", "-fno-trapping-math"], ["-mavx2", "-mfma"]
+            flags = ["-O3", "-g0", "-fno-trapping-math"]
+            # GCC would unroll loops of four or eight before it could vectorise them.
+            vectors = ["-mavx2", "-mfma", "--param=max-completely-peel-times=2"]
         ext.extra_compile_args = flags + (vectors if ext.name.endswith("_avx2") else [])
         super().build_extension(ext)
 

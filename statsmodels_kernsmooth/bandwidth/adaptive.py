@@ -68,7 +68,7 @@ def local_factor(risk: PilotRisk, bandwidth: float) -> LocalFactor:
     logs -= mass @ logs / mass.sum()
     low, high = np.log(_LIMITS)
     squashed = np.clip((2 * logs - low - high) / (high - low), -0.95, 0.95)
-    shape = LocalFactor(float(sample.quantile([0.5])[0]), 2 * sample.scale, _LIMITS, np.zeros(1))
+    shape = LocalFactor(sample.median, 2 * sample.scale, _LIMITS, np.zeros(1))
     design = chebyshev.chebvander(shape.coordinate(at), _DEGREE)
     weighted = design.T * (mass / np.sqrt(density))
     # A light penalty on wiggles settles the series where there are no rows.

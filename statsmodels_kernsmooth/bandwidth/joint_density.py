@@ -52,7 +52,7 @@ class JointDensitySelector:
             )
         # Far outliers would set the scale of the pilots; then sphere with the other rows.
         parts = sample.marginals
-        is_near = np.all([np.abs(p.x - p.quantile([0.5])) < 8 * p.scale for p in parts], axis=0)
+        is_near = np.all([np.abs(p.x - p.median) < 8 * p.scale for p in parts], axis=0)
         covariance = (
             sample if is_near.all() or is_near.mean() < 0.5 else sample.subset(is_near)
         ).covariance

@@ -11,6 +11,7 @@ from scipy import optimize
 
 from .._progress import progress_bar
 from .._typing import Floats
+from ..engine import serial_blas
 from ..estimators.joint_sample import JointSample
 from ..kernels import GAUSSIAN, Kernel
 from .search import Selection
@@ -104,6 +105,7 @@ class JointSearch:
                     lowest, best = value, trial
         return [best] if np.array_equal(first, best) or len(sample.x) > 1000 else [best, first]
 
+    @serial_blas
     def minimise(self, criterion: Criterion, name: str) -> Selection:
         """Return the bandwidths that minimise a criterion, whose scale must be about one."""
         sample = searched = self.sample

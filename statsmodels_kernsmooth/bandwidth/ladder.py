@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from .._typing import Floats
-from ..engine import Axis, Points, Rows, Smoother, Sums, Terms, sum_over
+from ..engine import Axis, Column, Points, Rows, Smoother, Sums, Terms, sum_over
 from ..estimators.sample import Sample
 from ..kernels import GaussianProfile, Profile
 
@@ -20,8 +20,9 @@ _EXACT_ROWS = 2000
 class Ladder:
     """Points of any coarseness, made from the finest that `condense` has had to supply."""
 
-    def __init__(self, condense: Callable[[float], Points]) -> None:
-        self._condense = condense
+    def __init__(self, condense: Callable[[float], Points], ahead: float = 6.0) -> None:
+        """Cells get `ahead` times finer than is asked for, as a search may go on down."""
+        self._condense, self._ahead = condense, ahead
         self._width = math.inf
         self._finest: Points
         self._last: tuple[float, Points] | None = None
@@ -34,8 +35,8 @@ class Ladder:
     def __call__(self, width: float) -> Points:
         """Return points in cells of at most about this width."""
         if width < self._width:
-            self.prepare(width / 4)
-        if self._finest.size <= _FEW_POINTS or width < 2 * self._width:
+            self.prepare(width / self._ahead)
+        if self._finest.size <= _FEW_POINTS or width < 1.2 * self._width:
             return self._finest
         if self._last is None or self._last[0] != width:
             self._last = width, self._finest.compress(width)
@@ -45,7 +46,7 @@ class Ladder:
 class SearchRows:
     """A sample's columns, as the targets and the sources of a criterion's double sum."""
 
-    def __init__(self, sample: Sample, columns: Sequence[Floats | None]) -> None:
+    def __init__(self, sample: Sample, columns: Sequence[Column]) -> None:
         self.sample, self.rows = sample, Rows(sample.axis, columns)
         self.ladder = self._ladder(self.rows)
 

@@ -108,7 +108,9 @@ class Pairs:
         The sum over all pairs is divided by ``n**2``, or by ``n * (n - 1)``.
         """
         profile, size = gaussian_derivative(2 * deriv), self.size
-        others = self.mean(profile, bandwidth * self.sample.scale, True, distinct=True)
+        # Many untied rows fill each cell so evenly that wider cells are as accurate.
+        precise = self.sample.axis.is_small or self.sample.axis.is_tied or deriv > 3
+        others = self.mean(profile, bandwidth * self.sample.scale, precise, distinct=True)
         own = abs(profile.peak) / size
         mean = max((-1) ** deriv * others * (1 - 1 / size) + own, own / 100)
         return mean / (1 - divisor_less_one / size) / bandwidth ** (2 * deriv + 1)

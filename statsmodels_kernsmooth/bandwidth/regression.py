@@ -15,8 +15,6 @@ from .scales import from_gaussian, scan_ratio
 from .search import Limits, Score, Selection, minimise
 
 REGRESSION_SELECTORS = ("plugin", "cv_ls", "aic")
-# Plain AICc now and then follows the noise where errors are unequal, and the plug-in with it.
-_PILOT_COST = 1.5
 
 
 class RegressionSelector:
@@ -73,7 +71,7 @@ class RegressionSelector:
     def risk(self) -> PilotRisk:
         """The estimated errors of fits, from a pilot fit two degrees higher."""
         pilot = Smoother(GAUSSIAN.profile, min(self.degree // 2 * 2 + 3, 7))
-        score: Score = partial(self.scores.aicc, pilot, copies=self._copies, cost=_PILOT_COST)
+        score: Score = partial(self.scores.local_aicc, pilot, self._copies)
         if self.sample.dependence is not None:
             score = partial(self.scores.cross_validation, pilot)
         limits = self._limits(0.5, 200)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from .._typing import Floats
-from ..engine import Points, Smoother, sum_over
+from ..engine import Axis, Points, Smoother, interpolate, sum_over
 from ..kernels import GAUSSIAN
 from .ladder import Ladder
 from .regression_scores import RegressionScores, squared_errors
@@ -36,8 +36,8 @@ class PilotRisk:
             inside[:] = True
         self.at, self.mass = self._data.x[inside], self._data.columns[0, inside]
         self.truth = self._pilot_at(self.at, deriv)
-        self._sources = Ladder(self._with_truth)
-        self._sources.prepare(self.length / 4)
+        self._sources = Ladder(self._with_truth, ahead=2)
+        self._sources.prepare(self.length / 3)
 
     def _pilot_at(self, at: Floats, deriv: int = 0) -> Floats:
         smoother = replace(self.pilot, deriv=deriv)
@@ -78,12 +78,18 @@ class PilotRisk:
         """Return points with the columns mass, mass times the pilot, and error variance."""
         points = self.scores.data.ladder(width)
         mass, squared = points.columns[[0, self.scores.squared or 0]]
-        columns = [mass * self._pilot_at(points.x), squared * self.error_variance(points.x)]
+        truth, variance = interpolate(
+            lambda at: np.stack([self._pilot_at(at), self.error_variance(at)]),
+            Axis(points.x, points.walls),
+            self.length,
+            [1e10 * self.scores.noise**0.5, 1e20 * self.scores.noise],
+        )
+        columns = [mass * truth, squared * variance]
         return replace(points, table=np.vstack([points.table[:3], *columns]))
 
     def errors(self, bandwidth: float | Floats) -> tuple[Floats, Floats]:
         """Return the squared bias and the variance at each of `at`."""
-        sources = self._sources(min(float(np.min(bandwidth)), self.unit))
+        sources = self._sources(min(1.5 * float(np.min(bandwidth)), self.unit))
         sums = sum_over(
             sources, self.smoother, self.at, bandwidth, [(1, 1), (2, 2)], unit=self.unit
         )

@@ -2,15 +2,18 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from .._typing import Floats
-from ..engine import Points, Smoother, sum_over
+from ..engine import Points, Smoother, lazy_product, sum_over
 from ..estimators.sample import Sample
 from .ladder import SearchRows, own_weights
 
 _FIT = [(1, 1)]
+# At its plain cost a degree of freedom is cheap enough that a pilot sometimes follows the noise.
+_PILOT_COST = 1.5
 
 
 def squared_errors(points: Points, fit: Floats, first: int = 0) -> Floats:
@@ -33,16 +36,18 @@ class RegressionScores:
 
     def __init__(self, sample: Sample) -> None:
         y = sample.centred_y
-        weighted_y = sample.weighted(y)
-        columns = [sample.mass, weighted_y, weighted_y * y]
-        if sample.weights is not None:
-            columns += [column * sample.weights for column in columns]
+        weights = [[sample.mass], [sample.mass, sample.weights]][: 1 if sample.weights is None else 2]
+        columns = [lazy_product(*factors, *[y] * power) for factors in weights for power in range(3)]
         self.sample, self.data = sample, SearchRows(sample, columns)
         self.squared = None if sample.weights is None else 3
-        self.mean_y = float(weighted_y.sum()) / sample.nobs
         # Scores that differ by less than this are equal but for rounding. The median keeps one
         # wild y from setting it.
         self.noise = 1e-12 * float(np.median(y[:: y.size // 512 + 1] ** 2)) + 1e-300
+
+    @cached_property
+    def mean_y(self) -> float:
+        """The prediction for a row that has no neighbour."""
+        return self.sample.mean(self.sample.centred_y)
 
     def _fit(
         self, smoother: Smoother, bandwidth: float, precise: bool
@@ -92,26 +97,47 @@ class RegressionScores:
             total += float(squared_errors(fold, fit).sum())
         return max(total, 0.0) / self.sample.nobs
 
-    def aicc(
-        self,
-        smoother: Smoother,
-        bandwidth: float,
-        precise: bool,
-        copies: float = 1.0,
-        cost: float = 1.0,
-    ) -> float:
-        """Return the exponential of AICc.
-
-        `copies` rows count as one observation, and a degree of freedom as `cost` of them.
-        """
+    def _errors_and_share(
+        self, smoother: Smoother, bandwidth: float, precise: bool
+    ) -> tuple[Points, Floats, float]:
+        """Return targets, their squared errors, and the trace as a share of the observations."""
         targets, fit, leverage = self._fit(smoother, bandwidth, precise)
-        mean_square = float(squared_errors(targets, fit).sum()) / self.sample.nobs
-        if self._is_lost(mean_square, precise):
-            return self.aicc(smoother, bandwidth, True, copies, cost)
+        errors = squared_errors(targets, fit)
+        if self._is_lost(errors.sum() / self.sample.nobs, precise):
+            return self._errors_and_share(smoother, bandwidth, True)
         # Heavy weights raise the optimism of a weighted fit, as fewer observations would.
-        share = float(np.sum(leverage * targets.columns[self.squared or 0])) / self.sample.nobs
-        penalty = aicc_penalty(share * copies * cost, self.sample.effective_size / copies)
-        return max(mean_square, 0.0) * math.exp(penalty) if penalty < 200 else math.inf
+        share = (leverage * targets.columns[self.squared or 0]).sum() / self.sample.nobs
+        return targets, errors, float(share)
+
+    def aicc(self, smoother: Smoother, bandwidth: float, precise: bool) -> float:
+        """Return the exponential of AICc."""
+        _, errors, share = self._errors_and_share(smoother, bandwidth, precise)
+        mean_square = max(float(errors.sum()) / self.sample.nobs, 0.0)
+        return _penalised(mean_square, share, self.sample.effective_size)
+
+    def local_aicc(self, smoother: Smoother, copies: float, bandwidth: float, precise: bool) -> float:
+        """Return the like of `aicc` for errors whose variance changes along x.
+
+        The mean square is a geometric mean over overlapping stretches, so a noisy tail cannot
+        outvote the rest. `copies` rows count as one observation.
+        """
+        targets, errors, share = self._errors_and_share(smoother, bandwidth, precise)
+        sample = self.sample
+        size = sample.effective_size / copies
+        angles = np.arctan((targets.x - sample.median) / sample.scale) / np.pi + 0.5
+        stretches = np.linspace(0.15, 0.85, int(np.clip(size // 30, 1, 6)))[:, None]
+        shares = np.exp(-40 * (angles - stretches) ** 2)
+        shares /= shares.sum(axis=0)
+        mass, squares = (np.einsum("st,t->s", shares, c) for c in (targets.columns[0], errors))
+        # A stretch with no error at all must not decide alone either.
+        floor = 1e-3 * max(float(errors.sum()), 0.0) / sample.nobs + 1e-300
+        logs = np.log(np.maximum(squares / mass.clip(1e-300), 0) + floor)
+        return _penalised(math.exp(mass @ logs / sample.nobs), share * copies * _PILOT_COST, size)
+
+
+def _penalised(mean_square: float, share: float, size: float) -> float:
+    penalty = aicc_penalty(share, size)
+    return mean_square * math.exp(penalty) if penalty < 200 else math.inf
 
 
 def aicc_penalty(share: float, size: float) -> float:

@@ -7,7 +7,10 @@ or an FFT (`lattice`), which `cloud` chooses between.
 """
 
 from .axis import Axis
+from .blas import serial_blas
 from .cloud import Cloud
+from .columns import Column, by_chunks, lazy_product
+from .copying import checked_copy
 from .interpolation import interpolate
 from .joint_summation import JointSmoother
 from .points import Points
@@ -20,6 +23,7 @@ __all__ = [
     "ALGORITHMS",
     "Axis",
     "Cloud",
+    "Column",
     "JointSmoother",
     "Points",
     "Rows",
@@ -28,8 +32,12 @@ __all__ = [
     "Stretch",
     "Sums",
     "Terms",
+    "by_chunks",
+    "checked_copy",
     "interpolate",
+    "lazy_product",
     "run_chunks",
+    "serial_blas",
     "spread_over",
     "sum_over",
 ]

@@ -1,7 +1,7 @@
 # Passes over rows: find each row's cell, then add its moments, select it or interpolate to it.
 #
-# A table of points has one row of positions, one of slack (the absolute mass that nodes stand
-# in for; zero for real rows), and then one for each column.
+# A table of points has one row of positions, one of slack (an equal share of the mass that nodes
+# stand in for; zero for real rows), and then one for each column.
 
 cdef enum:
     BLOCK = 256
@@ -12,34 +12,60 @@ cdef enum:
     MASS = 2
 
 cdef double[NODES] LEGENDRE = np.polynomial.legendre.leggauss(NODES)[0]
+cdef double[BLOCK] ONES = np.ones(BLOCK)
 
 # (a t + b)(c t^2 + d) gives 1, t, t^2, t^3 in one vector. As variables, the compiler cannot fold
 # these zeros and ones, which would split the vector up.
 cdef double[16] POWER_LANES = [0, 1, 0, 1, 1, 0, 1, 0, 0, 0, 1, 1, 1, 1, 0, 0]
 
 
+cdef inline double low_power(const double* lanes, Py_ssize_t k, double t) noexcept nogil:
+    return (lanes[k] * t + lanes[4 + k]) * (lanes[8 + k] * (t * t) + lanes[12 + k])
+
+
 cdef void add_moments(
-    double* moments, const int* cells, const double* offsets, const double* values, Py_ssize_t n
+    double* moments, Py_ssize_t stride, const int* cells, const double* offsets, Py_ssize_t n,
+    const size_t* columns, Py_ssize_t n_columns, Py_ssize_t start,
 ) noexcept nogil:
-    """Add value * offset^k, for k < NODES, to each row's cell."""
+    """Add value * offset^k, for k < NODES, to the cells of up to BLOCK rows from `start`.
+
+    Columns are addresses, with zero for ones. They go two at a time, to share the powers.
+    """
     cdef double lanes[16]
     cdef double low[4]
-    cdef double t, square, fourth, value
+    cdef double t, value, other, power
     cdef double* cell
-    cdef Py_ssize_t i, k
+    cdef const double* first
+    cdef const double* second
+    cdef Py_ssize_t i, k, column, pair
     memcpy(lanes, POWER_LANES, sizeof(lanes))
-    for i in range(n):
-        t = offsets[i]
-        value = values[i]
-        cell = moments + <Py_ssize_t>cells[i] * NODES
-        square = t * t
-        fourth = square * square
-        for k in range(4):
-            low[k] = value * (lanes[k] * t + lanes[4 + k]) * (lanes[8 + k] * square + lanes[12 + k])
-        for k in range(4):
-            cell[k] += low[k]
-        for k in range(4):
-            cell[4 + k] += low[k] * fourth
+    for pair in range((n_columns + 1) // 2):
+        column = 2 * pair
+        first = <const double*>columns[column] + start if columns[column] else ONES
+        if column + 1 == n_columns:
+            for i in range(n):
+                t, value = offsets[i], first[i]
+                cell = moments + <Py_ssize_t>cells[i] * NODES
+                for k in range(4):
+                    power = low_power(lanes, k, t) * value
+                    cell[k] += power
+                    cell[4 + k] += power * ((t * t) * (t * t))
+            return
+        second = <const double*>columns[column + 1] + start if columns[column + 1] else ONES
+        for i in range(n):
+            t, value, other = offsets[i], first[i], second[i]
+            cell = moments + <Py_ssize_t>cells[i] * NODES
+            for k in range(4):
+                low[k] = low_power(lanes, k, t)
+                power = low[k] * value
+                cell[k] += power
+                cell[4 + k] += power * ((t * t) * (t * t))
+            cell += stride
+            for k in range(4):
+                power = low[k] * other
+                cell[k] += power
+                cell[4 + k] += power * ((t * t) * (t * t))
+        moments += 2 * stride
 
 
 cdef inline double cell_radius(double low, double high) noexcept nogil:
@@ -78,7 +104,7 @@ cdef void write_nodes(
             for i in range(k, NODES - 1):
                 weights[i] -= weights[i + 1]
     for i in range(NODES):
-        table[SLACK * stride + i] = fabs(table[MASS * stride + i])
+        table[SLACK * stride + i] = fabs(moments[0]) / NODES + 1e-300
 
 
 cdef class Cells:
@@ -116,28 +142,40 @@ cdef class Cells:
     cdef inline int slot(self, double x) noexcept nogil:
         return clamped((x - self.origin) * self.slots_per_unit + 1.0, self.n_slots + 1.0)
 
-    cdef bint locate(
-        self, const double* x, Py_ssize_t n, int* cells, double* offsets
-    ) noexcept nogil:
-        """Find cells and offsets in [-1, 1]; return whether any row lies outside."""
+    cdef void find(self, const double* x, Py_ssize_t n, int* cells) noexcept nogil:
+        """Find each row's cell."""
         cdef double origin = self.origin, scale = self.slots_per_unit, top = self.n_slots + 1.0
-        cdef double width = self.width, inverse = 2.0 / self.width
         cdef const double* edges = &self.edges[0]
-        cdef int cell, stop, outside = 0, last = self.n_edges
+        cdef const int* guide
+        cdef int cell, stop
         cdef Py_ssize_t i
         for i in range(n):
             cells[i] = clamped((x[i] - origin) * scale + 1.0, top)
         if self.uniform:
+            return
+        guide = &self.guide[0]
+        for i in range(n):
+            cell, stop = guide[cells[i]], guide[cells[i] + 1]
+            if stop - cell > 2:
+                cell += count_below(edges + cell, stop - cell, x[i])
+            cells[i] = cell + <int>(edges[cell] <= x[i]) + <int>(edges[cell + 1] <= x[i])
+
+    cdef bint locate(
+        self, const double* x, Py_ssize_t n, int* cells, double* offsets
+    ) noexcept nogil:
+        """Find cells and offsets in [-1, 1]; return whether any row lies outside."""
+        cdef double width = self.width, inverse = 2.0 / self.width, first = self.origin - width / 2
+        cdef const double* centres = &self.centres[0]
+        cdef const double* inverse_radii = &self.inverse_radii[0]
+        cdef int outside = 0, last = self.n_edges
+        cdef Py_ssize_t i
+        self.find(x, n, cells)
+        if self.uniform:
             for i in range(n):
-                offsets[i] = (x[i] - (origin + (cells[i] - 0.5) * width)) * inverse
+                offsets[i] = (x[i] - (first + cells[i] * width)) * inverse
         else:
             for i in range(n):
-                cell, stop = self.guide[cells[i]], self.guide[cells[i] + 1]
-                if stop - cell > 2:
-                    cell += count_below(edges + cell, stop - cell, x[i])
-                cell += <int>(edges[cell] <= x[i]) + <int>(edges[cell + 1] <= x[i])
-                cells[i] = cell
-                offsets[i] = (x[i] - self.centres[cell]) * self.inverse_radii[cell]
+                offsets[i] = (x[i] - centres[cells[i]]) * inverse_radii[cells[i]]
         for i in range(n):
             outside |= (cells[i] == 0) | (cells[i] == last)
         return outside
@@ -149,17 +187,13 @@ cdef class Cells:
         cdef Py_ssize_t[::1] outside = np.empty(x.shape[0], dtype=np.intp)
         cdef size_t[::1] addresses = np.zeros(n_columns, dtype=np.uintp)
         cdef const double[::1] view
-        cdef const double* values
         cdef int cells[BLOCK]
         cdef double offsets[BLOCK]
-        cdef double ones[BLOCK]
         for column in range(n_columns):
             if columns[column] is not None:
                 view = columns[column]
                 addresses[column] = <size_t>&view[0]
         with nogil:
-            for i in range(BLOCK):
-                ones[i] = 1
             for block in range((x.shape[0] + BLOCK - 1) // BLOCK):
                 start = block * BLOCK
                 size = min(<Py_ssize_t>BLOCK, x.shape[0] - start)
@@ -169,11 +203,10 @@ cdef class Cells:
                             outside[n_outside] = start + i
                             n_outside += 1
                             offsets[i] = 0
-                for column in range(n_columns):
-                    values = ones
-                    if addresses[column]:
-                        values = <const double*>addresses[column] + start
-                    add_moments(&table[column, 0, 0], cells, offsets, values, size)
+                add_moments(
+                    &table[0, 0, 0], table.shape[1] * NODES, cells, offsets, size,
+                    &addresses[0], n_columns, start,
+                )
         return np.asarray(table), np.array(outside[:n_outside])
 
     def nodes(self, const double[:, :, ::1] moments, const Py_ssize_t[::1] cells):
@@ -188,16 +221,30 @@ cdef class Cells:
                 )
         return np.asarray(table)
 
+    def totals(self, const double[::1] x, const double[::1] mass):
+        """Return the mass in each cell; None stands for ones."""
+        cdef double[::1] totals = np.zeros(self.n_edges + 1)
+        cdef int cells[BLOCK]
+        cdef Py_ssize_t block, start, size, i
+        cdef bint weighted = mass is not None
+        with nogil:
+            for block in range((x.shape[0] + BLOCK - 1) // BLOCK):
+                start = block * BLOCK
+                size = min(<Py_ssize_t>BLOCK, x.shape[0] - start)
+                self.find(&x[start], size, cells)
+                for i in range(size):
+                    totals[cells[i]] += mass[start + i] if weighted else 1
+        return np.asarray(totals)
+
     def index(self, const double[::1] x, Py_ssize_t[::1] out):
         """Write the cell of each row."""
         cdef int cells[BLOCK]
-        cdef double offsets[BLOCK]
         cdef Py_ssize_t block, start, size, i
         with nogil:
             for block in range((x.shape[0] + BLOCK - 1) // BLOCK):
                 start = block * BLOCK
                 size = min(<Py_ssize_t>BLOCK, x.shape[0] - start)
-                self.locate(&x[start], size, cells, offsets)
+                self.find(&x[start], size, cells)
                 for i in range(size):
                     out[start + i] = cells[i]
 
@@ -205,16 +252,16 @@ cdef class Cells:
         """Return the rows that lie in wanted cells."""
         cdef Py_ssize_t[::1] rows = np.empty(x.shape[0] + 1, dtype=np.intp)
         cdef int cells[BLOCK]
-        cdef double offsets[BLOCK]
         cdef Py_ssize_t block, start, size, i, count = 0
         with nogil:
             for block in range((x.shape[0] + BLOCK - 1) // BLOCK):
                 start = block * BLOCK
                 size = min(<Py_ssize_t>BLOCK, x.shape[0] - start)
-                self.locate(&x[start], size, cells, offsets)
+                self.find(&x[start], size, cells)
                 for i in range(size):
-                    rows[count] = start + i
-                    count += wanted[cells[i]]
+                    if wanted[cells[i]]:
+                        rows[count] = start + i
+                        count += 1
         return np.array(rows[:count])
 
     def interpolate(
@@ -265,6 +312,7 @@ def compress(const double[:, ::1] table, const Py_ssize_t[::1] bounds, double wi
     cdef Py_ssize_t[::1] starts = np.zeros(n_runs + 1, dtype=np.intp)
     cdef double[::1] centres = np.empty(n_runs), radii = np.empty(n_runs)
     cdef double[:, ::1] moments = np.empty((n_columns, NODES))
+    cdef size_t[::1] addresses = np.empty(n_columns, dtype=np.uintp)
     cdef double[:, ::1] out
     cdef int cells[BLOCK]
     cdef double offsets[BLOCK]
@@ -284,6 +332,8 @@ def compress(const double[:, ::1] table, const Py_ssize_t[::1] bounds, double wi
     out = np.empty((table.shape[0], starts[n_runs]))
     with nogil:
         memset(cells, 0, sizeof(cells))
+        for row in range(n_columns):
+            addresses[row] = <size_t>&table[MASS + row, 0]
         for run in range(n_runs):
             first, size = bounds[run], bounds[run + 1] - bounds[run]
             if starts[run + 1] - starts[run] == size:
@@ -297,8 +347,7 @@ def compress(const double[:, ::1] table, const Py_ssize_t[::1] bounds, double wi
                 size = min(<Py_ssize_t>BLOCK, bounds[run + 1] - first)
                 for i in range(size):
                     offsets[i] = (table[POSITION, first + i] - centres[run]) * inverse
-                for row in range(n_columns):
-                    add_moments(&moments[row, 0], cells, offsets, &table[MASS + row, first], size)
+                add_moments(&moments[0, 0], NODES, cells, offsets, size, &addresses[0], n_columns, first)
                 first += size
             write_nodes(
                 &out[0, starts[run]], out.shape[1], centres[run], radii[run],

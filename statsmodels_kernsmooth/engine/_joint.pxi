@@ -114,6 +114,7 @@ cdef class JointSummation:
     cdef void evaluate(self, Window* w, const double* at) noexcept nogil:
         """Fill in the kernel, as exp(-exponents / 2) times a function of each variable."""
         cdef double* exponents = w.bell
+        cdef double* weights = w.weights
         cdef const double* x
         cdef double centre, scale, step, gap, shift, value, constant = self.constant
         cdef Py_ssize_t i, k, n = w.n
@@ -144,9 +145,9 @@ cdef class JointSummation:
             w.shift = 0
             return
         for i in range(n):
-            gap = 0.5 * (shift - exponents[i])
-            value = constant * exp_negative(gap)
-            w.weights[i] = value if gap > -650 else 0
+            gap = exponents[i] - shift
+            value = constant * gaussian(gap)
+            weights[i] = value if gap < 1300 else 0
         if self.differentiate:
             memcpy(w.slopes, w.weights, n * sizeof(double))
             self.multiply_shapes(w, at, self.slope_coefs, w.slopes, True)
@@ -184,7 +185,7 @@ cdef class JointSummation:
             if self.tails[k] != 0:
                 side = 0.7071067811865476 * self.tails[k]
                 for i in range(n):
-                    values[i] = values[i] * exp_negative(-0.5 * u[i] * u[i]) + 0.5 * erfc(side * u[i])
+                    values[i] = values[i] * gaussian(u[i] * u[i]) + 0.5 * erfc(side * u[i])
             multiply(out, out, values, n)
 
     cdef inline void standardise(self, Window* w, const double* at, Py_ssize_t k) noexcept nogil:

@@ -2,6 +2,8 @@
 
 cdef enum:
     WIDTH = 8  # lattice points that a row touches along each axis
+    BATCH = 64
+    OUTSIDE = -(1 << 28)  # below minus the size of any lattice
 
 
 cdef class Stencil:
@@ -9,7 +11,7 @@ cdef class Stencil:
 
     cdef double[3] origins, scales
     cdef Py_ssize_t[3] shape, strides
-    cdef double[WIDTH][WIDTH] spline
+    cdef double[WIDTH * WIDTH] spline
     cdef int n_axes
 
     def __init__(self, origins, steps, shape, const double[:, ::1] spline):
@@ -20,104 +22,122 @@ cdef class Stencil:
             self.strides[k] = np.prod(shape[k + 1 :])
         memcpy(self.spline, &spline[0, 0], sizeof(self.spline))
 
-    cdef inline Py_ssize_t place(
-        self, const double* x, Py_ssize_t stride, double[3][WIDTH] weights
+    cdef void place(
+        self, const double* x, Py_ssize_t stride, Py_ssize_t n, Py_ssize_t* starts, double* weights
     ) noexcept nogil:
-        """Fill in a point's weights; return its first lattice point, or -1 if it lies outside."""
-        cdef double position, t
-        cdef Py_ssize_t k, cell, lane, first = 0
+        """Find n points' first lattice points (negative if outside) and weights[axis, point]."""
+        cdef double spline[WIDTH * WIDTH]
+        cdef double offsets[BATCH]
+        cdef double position, t, origin, scale, top
+        cdef double* out
+        cdef Py_ssize_t k, i, lane, cell
+        memcpy(spline, self.spline, sizeof(spline))
+        memset(starts, 0, n * sizeof(Py_ssize_t))
         for k in range(self.n_axes):
-            position = (x[k * stride] - self.origins[k]) * self.scales[k]
-            if not 0 <= position < self.shape[k] - WIDTH:
-                return -1
-            cell = <Py_ssize_t>position
-            first += cell * self.strides[k]
-            t = position - cell
-            for lane in range(WIDTH):
-                weights[k][lane] = self.spline[0][lane] + t * (self.spline[1][lane] + t * (
-                    self.spline[2][lane] + t * (self.spline[3][lane] + t * (
-                        self.spline[4][lane] + t * (self.spline[5][lane] + t * (
-                            self.spline[6][lane] + t * self.spline[7][lane]))))))
-        return first
+            origin, scale, top = self.origins[k], self.scales[k], self.shape[k] - WIDTH
+            for i in range(n):
+                position = (x[k * stride + i] - origin) * scale
+                cell = clamped(position, top)
+                starts[i] += cell * self.strides[k] if 0 <= position < top else OUTSIDE
+                offsets[i] = position - cell
+            for i in range(n):
+                t, out = offsets[i], weights + (k * BATCH + i) * WIDTH
+                for lane in range(WIDTH):
+                    out[lane] = spline[lane] + t * (spline[8 + lane] + t * (spline[16 + lane] + t * (
+                        spline[24 + lane] + t * (spline[32 + lane] + t * (spline[40 + lane] + t * (
+                            spline[48 + lane] + t * spline[56 + lane]))))))
 
     def spread(
         self, const double[:, ::1] x, const double[::1] values, Py_ssize_t first, Py_ssize_t stop,
         double[::1] out,
     ):
         """Add the values of rows first to stop onto the lattice; None stands for ones."""
-        cdef double weights[3][WIDTH]
-        cdef double last[WIDTH]
+        cdef double weights[3 * BATCH * WIDTH]
+        cdef Py_ssize_t starts[BATCH]
+        cdef const double* row
         cdef double value
-        cdef Py_ssize_t i, a, lane, start
+        cdef Py_ssize_t size, i, a, step = BATCH * WIDTH
         cdef bint weighted = values is not None
         with nogil:
-            for i in range(first, stop):
-                start = self.place(&x[0, i], x.shape[1], weights)
-                if start < 0:
-                    continue
-                value = values[i] if weighted else 1
-                for lane in range(WIDTH):
-                    last[lane] = value * weights[self.n_axes - 1][lane]
-                if self.n_axes == 1:
-                    add_multiple(&out[start], 1, last, WIDTH)
-                elif self.n_axes == 2:
-                    add_outer(&out[start], self.strides[0], 1, weights[0], last)
-                else:
-                    for a in range(WIDTH):
-                        add_outer(
-                            &out[start + a * self.strides[0]], self.strides[1], weights[0][a],
-                            weights[1], last,
-                        )
-
-    def gather(
-        self, const double[:, ::1] x, const double[:, ::1] fields, Py_ssize_t first,
-        Py_ssize_t stop, double[:, ::1] out,
-    ):
-        """Write each field's weighted sum around points first to stop; leave those outside."""
-        cdef double weights[3][WIDTH]
-        cdef double last[WIDTH]
-        cdef double total
-        cdef const double* field
-        cdef Py_ssize_t i, f, a, lane, start
-        with nogil:
-            for i in range(first, stop):
-                start = self.place(&x[0, i], x.shape[1], weights)
-                for f in range(fields.shape[0] if start >= 0 else 0):
-                    field = &fields[f, start]
-                    memset(last, 0, sizeof(last))
+            while first < stop:
+                size = min(<Py_ssize_t>BATCH, stop - first)
+                self.place(&x[0, first], x.shape[1], size, starts, weights)
+                for i in range(size):
+                    if starts[i] < 0:
+                        continue
+                    value, row = values[first + i] if weighted else 1, weights + i * WIDTH
                     if self.n_axes == 1:
-                        add_multiple(last, 1, field, WIDTH)
+                        add_multiple(&out[starts[i]], value, row, WIDTH)
                     elif self.n_axes == 2:
-                        add_rows(last, field, self.strides[0], 1, weights[0])
+                        add_outer(&out[starts[i]], self.strides[0], value, row, row + step)
                     else:
                         for a in range(WIDTH):
-                            add_rows(
-                                last, field + a * self.strides[0], self.strides[1], weights[0][a],
-                                weights[1],
+                            add_outer(
+                                &out[starts[i] + a * self.strides[0]], self.strides[1],
+                                value * row[a], row + step, row + 2 * step,
                             )
-                    total = 0
-                    for lane in range(WIDTH):
-                        total += last[lane] * weights[self.n_axes - 1][lane]
-                    out[f, i] = total
+                first += size
+
+    def gather(
+        self, const double[:, ::1] x, const double[::1] field, Py_ssize_t first, Py_ssize_t stop,
+        double[::1] out,
+    ):
+        """Write the field's weighted sum around points first to stop; leave those outside."""
+        cdef double weights[3 * BATCH * WIDTH]
+        cdef Py_ssize_t starts[BATCH]
+        cdef const double* row
+        cdef Py_ssize_t size, i, a, step = BATCH * WIDTH
+        with nogil:
+            while first < stop:
+                size = min(<Py_ssize_t>BATCH, stop - first)
+                self.place(&x[0, first], x.shape[1], size, starts, weights)
+                for i in range(size):
+                    if starts[i] < 0:
+                        continue
+                    row = weights + i * WIDTH
+                    if self.n_axes == 1:
+                        out[first + i] = dot(&field[starts[i]], row, WIDTH)
+                    elif self.n_axes == 2:
+                        out[first + i] = sum_outer(&field[starts[i]], self.strides[0], row, row + step)
+                    else:
+                        for a in range(WIDTH):
+                            out[first + i] += row[a] * sum_outer(
+                                &field[starts[i] + a * self.strides[0]], self.strides[1],
+                                row + step, row + 2 * step,
+                            )
+                first += size
 
 
 cdef inline void add_outer(
     double* out, Py_ssize_t stride, double factor, const double* rows, const double* columns
 ) noexcept nogil:
-    # Reading a row before writing it tells the compiler that nothing overlaps.
-    cdef double line[WIDTH]
+    # Local copies tell the compiler that the weights do not overlap the lattice.
+    cdef double left[4]
+    cdef double right[4]
+    cdef double weight
     cdef Py_ssize_t a, lane
+    for lane in range(4):
+        left[lane], right[lane] = factor * columns[lane], factor * columns[4 + lane]
     for a in range(WIDTH):
-        for lane in range(WIDTH):
-            line[lane] = out[lane] + factor * rows[a] * columns[lane]
-        for lane in range(WIDTH):
-            out[lane] = line[lane]
+        weight = rows[a]
+        for lane in range(4):
+            out[lane] += weight * left[lane]
+            out[4 + lane] += weight * right[lane]
         out += stride
 
 
-cdef inline void add_rows(
-    double* out, const double* field, Py_ssize_t stride, double factor, const double* rows
+cdef inline double sum_outer(
+    const double* field, Py_ssize_t stride, const double* rows, const double* columns
 ) noexcept nogil:
-    cdef Py_ssize_t a
+    cdef double line[WIDTH]
+    cdef double total = 0
+    cdef Py_ssize_t a, lane
+    for lane in range(WIDTH):
+        line[lane] = 0
     for a in range(WIDTH):
-        add_multiple(out, factor * rows[a], field + a * stride, WIDTH)
+        for lane in range(WIDTH):
+            line[lane] += rows[a] * field[lane]
+        field += stride
+    for lane in range(4):
+        total += line[lane] * columns[lane] + line[4 + lane] * columns[4 + lane]
+    return total

@@ -16,13 +16,13 @@ cdef class Summation:
     cdef const double[::1] breaks, origins, scales, walls
     cdef const Py_ssize_t[::1] wall_points
     cdef const Py_ssize_t[:, ::1] parents
-    cdef bint gaussian, stretched, leave_out, differentiate
+    cdef bint gaussian, plain, stretched, leave_out, differentiate
     cdef int degree, deriv
-    cdef double tail, peak, unit, margin, reach, tolerance, longest_stretch
+    cdef double tail, peak, scale, unit, margin, reach, tolerance, longest_stretch
 
     def __init__(
         self, *, table, parents, gaussian, coefs, slope_coefs, breaks, origins, scales, tail, peak,
-        degree, deriv, unit, margin, reach, tolerance, longest_stretch, leave_out,
+        degree, deriv, unit, margin, reach, tolerance, longest_stretch, leave_out, factored,
         walls, wall_points,
     ):
         if degree >= MAX_TERMS:
@@ -35,6 +35,8 @@ cdef class Summation:
         self.walls, self.wall_points = walls, wall_points
         self.longest_stretch = longest_stretch
         self.stretched = longest_stretch > 0  # then the table's last row scales the bandwidth
+        self.scale = fabs(peak) or np.abs(coefs).max() or 1  # an odd profile has no peak
+        self.plain = gaussian and coefs.shape[1] == 1 and tail == 0 and not factored
         self.differentiate = degree == 0 and deriv == 1
 
     def run(
@@ -142,11 +144,15 @@ cdef class Summation:
         cdef const double* x = w.table
         cdef const double* stretch = w.table + (self.table.shape[0] - 1) * w.stride
         cdef double* u = w.u
-        cdef double at = w.at, bandwidth = w.bandwidth
+        cdef double at = w.at, bandwidth = w.bandwidth, inverse = w.inverse_bandwidth
         cdef Py_ssize_t i, _, n = w.n
-        # Dividing puts a row at the edge of a compact kernel at exactly 1.
-        for i in range(n):
-            u[i] = (x[i] - at) / bandwidth
+        if self.gaussian:
+            for i in range(n):
+                u[i] = (x[i] - at) * inverse
+        else:
+            # Dividing puts a row at the edge of a compact kernel at exactly 1.
+            for i in range(n):
+                u[i] = (x[i] - at) / bandwidth
         if self.stretched:
             for i in range(n):
                 u[i] /= stretch[i]
@@ -167,7 +173,8 @@ cdef class Summation:
     cdef void evaluate_gaussian(self, Window* w) noexcept nogil:
         cdef const double* u = w.u
         cdef double* bell = w.bell
-        cdef double exponent, shift, side = 0.7071067811865476 * self.tail
+        cdef double* weights = w.weights
+        cdef double shift, peak = self.peak, side = 0.7071067811865476 * self.tail
         cdef Py_ssize_t i, n = w.n
         if self.stretched:
             for i in range(n):
@@ -175,11 +182,16 @@ cdef class Summation:
         if self.tail != 0:
             w.shift = 0
         shift = w.shift
-        for i in range(n):
-            exponent = 0.5 * (shift - u[i] * u[i])
-            bell[i] = exp_negative(exponent if exponent < 0 else 0)
-        horner(w.weights, u, n, &self.coefs[0, 0], self.coefs.shape[1])
-        multiply(w.weights, w.weights, bell, n)
+        if self.plain:
+            for i in range(n):
+                weights[i] = peak * gaussian(u[i] * u[i] - shift)
+        else:
+            horner(weights, u, n, &self.coefs[0, 0], self.coefs.shape[1])
+        if self.differentiate or not self.plain:
+            for i in range(n):
+                bell[i] = gaussian(u[i] * u[i] - shift)
+        if not self.plain:
+            multiply(weights, weights, bell, n)
         if self.differentiate:
             horner(w.slopes, u, n, &self.slope_coefs[0, 0], self.slope_coefs.shape[1])
             multiply(w.slopes, w.slopes, bell, n)
@@ -223,9 +235,10 @@ cdef class Summation:
         cdef Py_ssize_t i
         own[0] = self.peak
         if self.degree < 0:
-            for i in range(w.n):
-                w.scratch[i] = fabs(w.weights[i])
-            error[0] = self.error_bound(w, 0, dot(mass, w.scratch, w.n))
+            if self.tolerance > 0:
+                for i in range(0 if self.plain else w.n):
+                    w.scratch[i] = fabs(w.weights[i])
+                error[0] = self.error_bound(w, 0, dot(mass, w.weights if self.plain else w.scratch, w.n))
             return 0
         multiply(w.weighted, mass, w.weights, w.n)
         degree = self.factorise(w, pivots, gram, False)
@@ -310,25 +323,23 @@ cdef class Summation:
         return at_target
 
     cdef double error_bound(self, Window* w, int degree, double norm) noexcept nogil:
-        """Bound the relative error that comes from summing over nodes in place of rows."""
+        """Bound the relative error that comes from summing over nodes in place of rows.
+
+        Nodes come in runs of NODES with equal slack, so every NODES-th point stands for its run.
+        """
         cdef const double* top = w.basis + degree * w.capacity
-        cdef const double* u = w.u
-        cdef const double* bell = w.bell
-        cdef double* envelope = w.scratch
-        cdef double square, bound, tolerance = self.tolerance
-        cdef Py_ssize_t i, n = w.n
-        if tolerance == 0:
+        cdef const double* slack = w.table + SLACK * w.stride
+        cdef const double* bell = w.weights if self.plain else w.bell
+        cdef double power, term, bound = 0
+        cdef Py_ssize_t i = 0
+        if self.tolerance == 0:
             return 0
-        if self.gaussian:
-            for i in range(n):
-                square = u[i] * u[i]
-                square *= square
-                envelope[i] = bell[i] * (tolerance * (105 + square * square) + 1e-15)
-        else:
-            for i in range(n):
-                envelope[i] = tolerance + 1e-15
-        if degree > 0:
-            for i in range(n):
-                envelope[i] *= 1 + top[i] * top[i]
-        bound = self.peak * dot(w.table + SLACK * w.stride, envelope, n)
-        return 0 if bound == 0 else bound / fabs(norm)
+        while i < w.n:
+            term = slack[i] * (1 + top[i] * top[i] if degree > 0 else 1)
+            if self.gaussian:
+                power = (w.u[i] * w.u[i]) * (w.u[i] * w.u[i])
+                bound += term * bell[i] * (self.tolerance * (105 + power * power) + 1e-13)
+            else:
+                bound += term * (self.tolerance + 1e-14)
+            i += NODES
+        return 0 if bound == 0 else fabs(NODES * bound * (1 if self.plain else self.scale) / norm)

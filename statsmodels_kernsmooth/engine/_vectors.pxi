@@ -8,7 +8,7 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 cdef enum:
-    LANES = 16
+    LANES = 12
 
 
 cdef union Bits:
@@ -31,7 +31,7 @@ cdef double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
     for i in range(n - blocks * LANES):
         total += a[i] * b[i]
     for lane in range(4):
-        total += (partial[lane] + partial[lane + 4]) + (partial[lane + 8] + partial[lane + 12])
+        total += partial[lane] + partial[lane + 4] + partial[lane + 8]
     return total
 
 
@@ -68,27 +68,41 @@ cdef double least(const double* a, Py_ssize_t n) noexcept nogil:
     return result
 
 
-cdef inline double exp_negative(double a) noexcept nogil:
-    """exp(a) for a <= 0 to 1e-14, floored at exp(-700)."""
-    cdef Bits shifted, scale
-    cdef double k, r, r2, r4
-    a = a if a > -700.0 else -700.0
+cdef inline double gaussian(double square) noexcept nogil:
+    """exp(-square / 2) to 1e-13, for square above -1000; floored at 2^-1010."""
+    cdef Bits shifted, result
+    cdef double power = square * -0.7213475204444817, r, r2
+    power = power if power > -1010.0 else -1010.0
     # Adding 1.5 * 2^52 rounds to an integer and leaves it in the low bits.
-    shifted.real = a * 1.4426950408889634 + 6755399441055744.0
-    k = shifted.real - 6755399441055744.0
-    r = (a - k * 0.6931471803691238) - k * 1.9082149292705877e-10
-    scale.integer = (shifted.integer + 1023) << 52
+    shifted.real = power + 6755399441055744.0
+    r = power - (shifted.real - 6755399441055744.0)
     r2 = r * r
-    r4 = r2 * r2
-    return scale.real * (
-        (1.0 + r) + r2 * (1.0 / 2 + r * (1.0 / 6))
-        + r4 * (
-            (1.0 / 24 + r * (1.0 / 120)) + r2 * (1.0 / 720 + r * (1.0 / 5040))
-            + r4 * (
-                (1.0 / 40320 + r * (1.0 / 362880)) + r2 * (1.0 / 3628800 + r * (1.0 / 39916800))
-            )
-        )
+    # A Chebyshev fit to 2^r on [-1/2, 1/2], with even and odd powers apart to shorten the chain.
+    result.real = (
+        1.0 + r2 * (0.2402265069581299 + r2 * (0.009618129159402558 + r2 * (
+            0.00015403455852453838 + r2 * 1.3255224878668817e-06)))
+    ) + r * (
+        0.6931471805599453 + r2 * (0.055504108664760424 + r2 * (0.0013333558179043112 + r2 * (
+            1.525268684626772e-05 + r2 * 1.0203121063391729e-07)))
     )
+    result.integer += shifted.integer << 52
+    return result.real
+
+
+def copy_if_finite(const double[:] source, double[::1] out):
+    """Copy values, and return whether all of them are finite."""
+    cdef Py_ssize_t i, n = source.shape[0]
+    cdef const double* values = &source[0] if n else NULL
+    cdef double* copy = &out[0] if n else NULL
+    cdef Py_ssize_t step = source.strides[0] // <Py_ssize_t>sizeof(double)
+    cdef Bits value
+    cdef uint64_t flags = 0
+    with nogil:
+        for i in range(n):
+            value.real = copy[i] = values[i * step]
+            # Only an exponent of all ones carries into the sign bit.
+            flags |= (value.integer & 0x7FF0000000000000ULL) + 0x0010000000000000ULL
+    return not flags >> 63
 
 
 cdef void horner(

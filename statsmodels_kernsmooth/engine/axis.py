@@ -8,6 +8,7 @@ import numpy as np
 
 from .._typing import Floats, Indices, Mask
 from . import native
+from .columns import Column
 from .threads import ROWS_PER_CHUNK, run_chunks
 
 SKETCH_SIZE = 4096
@@ -66,7 +67,7 @@ class Axis:
             last = int(np.argmax(gain - np.minimum.accumulate(gain)))
             first = int(np.argmin(gain[: last + 1]))
             if (
-                last - first < sketch.size // 16
+                last - first < max(sketch.size // 64, 8)
                 or max(-sketch[first], sketch[last]) > width * 2**38
             ):
                 return None
@@ -76,7 +77,7 @@ class Axis:
             rows_per_cell *= 2
 
     def moments(
-        self, edges: Floats, columns: Sequence[Floats | None], *, uniform: bool
+        self, edges: Floats, columns: Sequence[Column], *, uniform: bool
     ) -> tuple["native.loops.Cells", Floats, Indices]:
         """Return the cells, each column's moments in them, and the rows that lie outside."""
         cells = native.loops.Cells(edges, uniform)
@@ -92,19 +93,24 @@ class Axis:
             np.add(tables[0], table, out=tables[0])
         return cells, tables[0], np.concatenate(outside)
 
-    def totals(self, edges: Floats, columns: Sequence[Floats | None]) -> Floats:
-        """Sum each column in the cells that `index` numbers."""
-        return self.moments(edges, columns, uniform=False)[1][:, :, 0]
+    def totals(self, edges: Floats, mass: Floats | None, *, uniform: bool = False) -> Floats:
+        """Return the mass in the cells that `index` numbers."""
+        cells = native.loops.Cells(edges, uniform)
+        parts = run_chunks(lambda p: cells.totals(self.x[p], None if mass is None else mass[p]), self.size)
+        return np.sum(parts, axis=0)
 
-    def index(self, edges: Floats) -> Indices:
-        """Return, for each row, how many of two or more sorted edges lie at or below it."""
-        cells, out = native.loops.Cells(edges, False), np.empty(self.size, dtype=np.intp)
+    def index(self, edges: Floats, *, uniform: bool = False) -> Indices:
+        """Return, for each row, how many of two or more sorted edges lie at or below it.
+
+        With `uniform` edges this is quicker, but rounding decides for a row on an edge.
+        """
+        cells, out = native.loops.Cells(edges, uniform), np.empty(self.size, dtype=np.intp)
         run_chunks(lambda part: cells.index(self.x[part], out[part]), self.size)
         return out
 
-    def select(self, edges: Floats, wanted: Mask) -> Indices:
+    def select(self, edges: Floats, wanted: Mask, *, uniform: bool = False) -> Indices:
         """Return the rows in the wanted cells, as `index` numbers them."""
-        cells, flags = native.loops.Cells(edges, False), wanted.view(np.uint8)
+        cells, flags = native.loops.Cells(edges, uniform), wanted.view(np.uint8)
         parts = run_chunks(lambda part: cells.select(self.x[part], flags) + part.start, self.size)
         return np.concatenate(parts)
 

@@ -103,7 +103,7 @@ class Cloud:
             and degree >= 0)
         )
         is_plain &= smoother.is_gaussian and not any(profile.tail for profile in smoother.profiles)
-        if self.algorithm in ("direct", "tree") or not is_plain or count > 3:
+        if self.algorithm in ("direct", "tree") or not is_plain or count > 3 or degree > 1:
             return None
         if self.algorithm != "fft" and window_cost * at.shape[1] < 1e6:
             return None

@@ -32,7 +32,19 @@ def interpolate(
     """
     if at.size < _FEWEST_TARGETS:
         return curves(at.x)
-    edges = None if scale is None else at.dense_edges(round_width(scale / 2), 1.5 * _NODES.size)
+    if scale is None:
+        return _at_distinct(curves, at.x)
+    # Many rows make a curve smoother than its kernel, so wide cells usually pass.
+    widths = [scale / 2] if at.is_small else [scale, scale / 4]
+    return _through_cells(curves, at, [round_width(width) for width in widths], floors)
+
+
+def _through_cells(
+    curves: Callable[[Floats], Floats], at: Axis, widths: Sequence[float], floors: Sequence[float]
+) -> Floats:
+    """Interpolate in cells of the first width, and pass the targets that are left to the next."""
+    is_worthwhile = widths and at.size >= _FEWEST_TARGETS
+    edges = at.dense_edges(widths[0], 1.5 * _NODES.size) if is_worthwhile else None
     if edges is None:
         return _at_distinct(curves, at.x)
     edges = np.union1d(edges, [wall for wall in at.walls if edges[0] < wall < edges[-1]])
@@ -53,7 +65,7 @@ def interpolate(
 
     rest = np.concatenate(run_chunks(fill, at.size))
     if rest.size:
-        out[:, rest] = _at_distinct(curves, at.x[rest])
+        out[:, rest] = _through_cells(curves, Axis(at.x[rest], at.walls), widths[1:], floors)
     return out
 
 

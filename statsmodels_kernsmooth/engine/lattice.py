@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 from scipy import fft
@@ -36,6 +36,10 @@ _SPLINE = np.array(
         for k in range(_WIDTH)
     ]
 ) / math.factorial(7)
+
+
+def _gather(stencil: native.loops.Stencil, at: Floats, field: Floats, out: Floats, part: slice) -> None:
+    stencil.gather(at, field, part.start, part.stop, out)
 
 
 class Lattice:
@@ -69,7 +73,7 @@ class Lattice:
             stencil.spread(x, column, part.start, part.stop, lattice)
             return lattice
 
-        parts = run_chunks(spread, n, max(2**15, self.size, -(-n // 2), min(n // 8, 2**21)))
+        parts = run_chunks(spread, n, max(2**15, self.size // 2, min(-(-n // 2), 2**21)))
         total = reduce(lambda a, b: np.add(a, b, out=a), parts)
         return fft.rfftn(total.reshape(self.shape), workers=self._workers)
 
@@ -102,14 +106,8 @@ class Lattice:
             product = spectrum * responses[0]
             for response in responses[1:]:
                 product *= response
-            field = fft.irfftn(
-                product, self.shape, overwrite_x=True, workers=self._workers
-            ).reshape(1, -1)
-            run_chunks(
-                lambda p, f=field, r=row: stencil.gather(at, f, p.start, p.stop, r[None]),
-                len(row),
-                2**15,
-            )  # type: ignore[misc]
+            field = fft.irfftn(product, self.shape, overwrite_x=True, workers=self._workers)
+            run_chunks(partial(_gather, stencil, at, field.ravel(), row), row.size, 2**15)
         return out
 
     def fit_coefs(

@@ -11,6 +11,7 @@ import numpy as np
 from .._typing import Floats, Indices, Mask
 from . import native
 from .axis import Axis
+from .columns import Column
 
 NODES = 8
 FANOUT = 32
@@ -24,7 +25,7 @@ class Points:
     Attributes
     ----------
     table : ndarray
-        Rows of positions, of slack (the absolute mass of a node; zero for real rows), and of each
+        Rows of positions, of slack (a node's share of its cell's mass; zero for real rows), and of each
         column. The first column is the mass. A tree's upper levels follow the points themselves.
     keys : ndarray
         For each point, the position that decides on which side of a kernel's break it lies.
@@ -49,7 +50,7 @@ class Points:
 
     @classmethod
     def from_rows(
-        cls, axis: Axis, columns: Sequence[Floats | None], order: Indices | slice
+        cls, axis: Axis, columns: Sequence[Column], order: Indices | slice
     ) -> Points:
         """Take rows in an order that sorts them; a column of None is all ones."""
         positions = axis.x[order]

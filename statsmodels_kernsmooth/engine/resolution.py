@@ -43,7 +43,7 @@ def cell_width(smoother: Smoother, squared: bool) -> float:
     """Return the cell width, in bandwidths, for sums of the weights or of their squares."""
     degree, profile = _degree(smoother), smoother.profile
     if isinstance(profile, GaussianProfile):
-        return 1 / (4 + 1.5 * degree + 0.5 * (profile.coefs.size - 1) + 2 * squared)
+        return 1 / (3 + 2 * degree + 0.5 * (profile.coefs.size - 1) + 2 * squared)
     constant = _error_constant(profile, degree, squared)
     return min((1e-12 / 20**degree / max(constant, 1e-100)) ** 0.125, 0.5 * profile.radius)
 

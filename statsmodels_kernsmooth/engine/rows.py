@@ -13,6 +13,7 @@ from .._typing import Floats, Indices
 from ..kernels import GaussianProfile, PiecewiseProfile
 from .axis import MAX_CELLS, Axis, round_width
 from .cloud import Cloud
+from .columns import Column
 from .joint_summation import JointSmoother
 from .points import NODES, Points
 from .resolution import cell_width, node_error
@@ -20,7 +21,7 @@ from .space import Space
 from .summation import Smoother, Sums, Terms, break_positions, sum_over
 
 ALGORITHMS = ("auto", "direct", "cells", "tree", "fft")
-_ACCEPTED_ERROR = 5e-10
+_ACCEPTED_ERROR = 3e-10
 # A cell costs about as much as sorting this many rows.
 _ROWS_PER_CELL = 16
 
@@ -54,7 +55,7 @@ class Rows:
     def __init__(
         self,
         axis: Axis,
-        columns: Sequence[Floats | None],
+        columns: Sequence[Column],
         algorithm: str = "auto",
         stretch: Stretch | None = None,
     ) -> None:
@@ -63,7 +64,7 @@ class Rows:
         self._tables: dict[float, Points] = {}
         self._tree: tuple[float, Points] | None = None  # as large as the rows, so only one is kept
 
-    def with_columns(self, columns: Sequence[Floats | None]) -> Rows:
+    def with_columns(self, columns: Sequence[Column]) -> Rows:
         """Return the same positions with other columns."""
         return Rows(self.axis, columns, self.algorithm, self.stretch)
 
@@ -93,7 +94,7 @@ class Rows:
         bandwidths = np.full(at.size, bandwidth)
         if np.ndim(bandwidth) == 0 and self._can_convolve(smoother, terms):
             joint = JointSmoother((smoother.profile,), degree=smoother.degree, deriv=smoother.deriv)
-            cloud = Cloud(Space(self.axis.x[:, None], [False]), self.columns, "fft")
+            cloud = Cloud(Space(self.axis.x[:, None], [False]), [c if c is None else c[:] for c in self.columns], "fft")
             return cloud.sums(joint, at[:, None], np.array([bandwidth]), terms, relative=True)
         if np.ndim(bandwidth) == 0:
             return self._sums(smoother, at, bandwidths, float(bandwidth), terms)
@@ -106,6 +107,7 @@ class Rows:
 
     def _can_convolve(self, smoother: Smoother, terms: Terms) -> bool:
         is_plain = not (self.stretch or self.axis.walls or smoother.factors or smoother.leave_out)
+        is_plain &= smoother.degree <= 1
         is_plain &= isinstance(smoother.profile, GaussianProfile) and not smoother.profile.tail
         return self.algorithm == "fft" and is_plain and all(power == 1 for _, power in terms)
 
@@ -148,6 +150,14 @@ class Rows:
         sums = sum_over(points, smoother, at, bandwidths, terms, unit=unit, tolerance=tolerance)
 
         doubtful = np.flatnonzero(~(sums.error < _ACCEPTED_ERROR))
+        if doubtful.size and self._by_cells and isinstance(smoother.profile, GaussianProfile):
+            # One more pass, with finer cells, is far cheaper than sorting.
+            finer, tolerance = self._points(smoother, at, bandwidths, width / 4), tolerance / 4**8
+            again = sum_over(finer, smoother, at[doubtful], bandwidths[doubtful], terms, unit=unit, tolerance=tolerance)
+            sums.put(doubtful, again)
+            doubtful = doubtful[~(again.error < _ACCEPTED_ERROR)]
+        if doubtful.size == 0:
+            return sums
         longest = bandwidths * (self.stretch.most if self.stretch else 1)
         reach = smoother.reach * longest * (1 + 1e-9)
         is_bounded = isinstance(smoother.profile, PiecewiseProfile)

@@ -189,12 +189,13 @@ def _run(
         degree=smoother.degree,
         deriv=smoother.deriv,
         unit=unit,
-        # What lies beyond the window is below 1e-12 of the nearest point's share.
-        margin=0.0 if pieces else 2 * math.log(points.mass_range * 1e12) + 4.5 * powers_of_u,
+        # What lies beyond the window is below 1e-10 of the nearest point's share.
+        margin=0.0 if pieces else 2 * math.log(points.mass_range * 1e10) + 4.5 * powers_of_u,
         reach=smoother.reach,
         tolerance=tolerance,
         longest_stretch=points.longest_stretch,
         leave_out=smoother.leave_out,
+        factored=smoother.factors is not None,
         walls=np.array(points.walls if smoother.side is None else (), dtype=float),
         wall_points=np.array([0, *wall_points, points.size][smoother.side :]),
     )
@@ -205,16 +206,16 @@ def _run(
         factors = np.ascontiguousarray(smoother.factors(at[part])) if smoother.factors else None
         return task(partial(summation.run, at[part], bandwidths[part], factors, spans), part)
 
-    probes = np.array([-1, 1])[:, None] * min(profile.radius, 9.0) * bandwidths[0]
-    ends = np.searchsorted(points.keys, at[:: at.size // 16 + 1] + probes)
-    window = min((ends[1] - ends[0]).mean(), 600 if points.parents.size else math.inf) + 50
+    reach, probes = min(profile.radius, 8.0) * bandwidths[0], at[:: at.size // 8 + 1]
+    window = int((points.keys.searchsorted(probes + reach) - points.keys.searchsorted(probes - reach)).sum())
+    window = min(window // probes.size, 600 if points.parents.size else window) + 50
     return run_chunks(run_part, at.size, chunk_size(at.size, window * (2.5 + smoother.degree)))
 
 
 def chunk_size(n_targets: int, nanoseconds_each: float) -> int:
     """Return how many targets make a chunk: all if threads would not pay, else 10 ms at most."""
     work = n_targets * nanoseconds_each
-    return -(-n_targets // (1 if work < 6e5 else 2 * math.ceil(work / 2e7)))
+    return -(-n_targets // (1 if work < 3e5 else max(4, 2 * math.ceil(work / 2e7))))
 
 
 def sum_part(run: Callable[..., None], part: slice, sums: Sums, terms: Terms) -> None:

@@ -1,18 +1,19 @@
-"""Run chunks of work on a thread pool that lives for one call.
+"""Run chunks of work on threads that live for one call.
 
 A pool that outlived the call would hang a forked child. Chunks are short, so Ctrl-C is prompt,
 and they do not depend on the thread count, so neither do the results.
 """
 
+import _thread
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import TypeVar
 
 from .._settings import settings
 
 T = TypeVar("T")
-ROWS_PER_CHUNK = 2**17
+ROWS_PER_CHUNK = 2**18
 
 
 def run_chunks(task: Callable[[slice], T], size: int, chunk: int = ROWS_PER_CHUNK) -> list[T]:
@@ -23,18 +24,25 @@ def run_chunks(task: Callable[[slice], T], size: int, chunk: int = ROWS_PER_CHUN
     if helpers == 0:
         return [task(part) for part in parts]
     results: dict[int, T] = {}
-    queue = enumerate(parts)
+    errors: list[BaseException] = []
+    queue, finished = enumerate(parts), SimpleQueue[None]()
 
     def work() -> None:
         try:
             for position, part in queue:
                 results[position] = task(part)
+        except BaseException as error:
+            errors.append(error)
+            deque(queue, maxlen=0)  # after an error or Ctrl-C, no thread starts another chunk
         finally:
-            deque(queue, maxlen=0)  # after an error or Ctrl-C, no other thread starts a chunk
+            finished.put(None)
 
-    with ThreadPoolExecutor(helpers) as pool:
-        futures = [pool.submit(work) for _ in range(helpers)]
-        work()
-        for future in futures:
-            future.result()
+    # An executor waits for each thread to start, which would add a fifth to a short call.
+    for _ in range(helpers):
+        _thread.start_new_thread(work, ())
+    work()
+    for _ in range(helpers + 1):
+        finished.get()
+    if errors:
+        raise errors[0]
     return [results[position] for position in range(count)]

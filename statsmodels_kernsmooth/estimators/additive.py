@@ -14,11 +14,12 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import linalg
 
-from .._typing import Floats
+from .._typing import Floats, Indices
+from ..engine import serial_blas
 from .local_polynomial import LocalFit
 from .sample import Sample
 
-_TOLERANCE = 1e-10
+_TOLERANCE = 1e-9
 _RESTART, _MOST_RESTARTS = 15, 10
 
 
@@ -50,11 +51,6 @@ class Positions:
 def weighted_gram(sample: Sample, left: Floats, right: Floats | None = None) -> Floats:
     """Return the weighted inner products of rows."""
     return sample.weighted(left) @ (left if right is None else right).T
-
-
-def centred(sample: Sample, rows: Floats) -> Floats:
-    """Return rows less their weighted means."""
-    return rows - np.array([sample.mean(row) for row in rows]).reshape(-1, 1)
 
 
 def solve_normal_equations(gram: Floats, right: Floats) -> Floats:
@@ -98,14 +94,18 @@ class AdditiveFit:
         self.coefs, self.converged, self.iterations = np.zeros(len(linear)), True, 0
         self.terms, self.constant = list(smoothers), 0.0
         if not self.is_single:
-            self._instrument()
-            self._backfit()
+            with serial_blas:
+                self._instrument()
+                self._backfit()
 
     def _smooth(self, term: int, rows: Floats) -> Floats:
         """Return one smoother's centred fit to each row."""
         fit = self.smoothers[term]
         fitted = fit.curve().smooth(list(self.sample.weighted(rows)), fit.sample.axis)
-        return fitted if len(self.smoothers) == 1 else centred(self.sample, fitted)
+        if len(self.smoothers) > 1:
+            for row in fitted:
+                row -= self.sample.mean(row)
+        return fitted
 
     def _instrument(self) -> None:
         """Take from the linear columns what the smooths explain, and check that some is left."""
@@ -120,7 +120,7 @@ class AdditiveFit:
         if column is not None:
             raise CollinearColumnError(column)
 
-    def _sweep(self, y: Floats, parts: Floats) -> Floats:
+    def _sweep(self, y: Floats | float, parts: Floats) -> Floats:
         """Refit each smooth in turn, then the linear terms, whose fit is the last row of `parts`."""
         parts, rest = parts.copy(), y - parts.sum(axis=0)
         for term, part in enumerate(parts[: len(self.smoothers)]):
@@ -159,7 +159,8 @@ class AdditiveFit:
 
         def apply(flat: Floats) -> Floats:
             self.iterations += 1
-            return flat - self._sweep(np.zeros(y.size), flat.reshape(shape)).ravel()
+            swept = self._sweep(0.0, flat.reshape(shape)).ravel()
+            return np.subtract(flat, swept, out=swept)
 
         start = self._sweep(y, np.zeros(shape)).ravel()
         operator = linalg.LinearOperator((start.size, start.size), apply, dtype=float)
@@ -226,6 +227,16 @@ class AdditiveFit:
             "ij,ij->j", solve_normal_equations(self.gram, self.instruments), self.instruments
         )
         return np.minimum(own * (1 if self.sample.weights is None else self.sample.weights), 1)
+
+    def scores(self) -> Floats:
+        """Return each row's mass times its residual."""
+        return self.sample.weighted(self.residuals)
+
+    def errors_and_leverage(self, rows: slice | Indices) -> tuple[Floats, Floats]:
+        """Return the residuals and leverages of some rows."""
+        if self.is_single:
+            return self.terms[0].errors_and_leverage(rows)
+        return self.residuals[rows], self.leverage[rows]
 
     @cached_property
     def trace(self) -> float:

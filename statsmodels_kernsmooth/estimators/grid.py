@@ -28,7 +28,7 @@ def resolving_grid(sample: Sample, low: float, high: float, length: float) -> Fl
 def view_limits(sample: Sample) -> tuple[float, float]:
     """Return the range of x, less any far outliers that would squeeze the rest out of sight."""
     low, high = sample.axis.limits
-    lower, upper = sample.quantile([0.25, 0.75])
+    lower, upper = sample.quartiles
     if lower == upper:
         lower, upper = sample.bulk
     fences = lower - 8 * (upper - lower), upper + 8 * (upper - lower)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._typing import Floats
+from .._typing import Floats, Indices
 from .curve import Curve
 from .sample import Sample
 
@@ -89,6 +89,12 @@ class LocalFit:
     def fitted(self) -> Floats:
         """The fit at each row."""
         return self._at_rows[0] + self.sample.y_centre
+
+    def errors_and_leverage(self, rows: slice | Indices) -> tuple[Floats, Floats]:
+        """Return the residuals and leverages of some rows."""
+        fitted, leverage = self._at_rows[:, rows]
+        weights = self.sample.weights
+        return self.sample.centred_y[rows] - fitted, leverage if weights is None else leverage * weights[rows]
 
     @cached_property
     def residuals(self) -> Floats:

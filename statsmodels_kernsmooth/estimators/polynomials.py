@@ -1,5 +1,7 @@
 """Global polynomials in a smooth's variables: the parametric shadow of a local fit."""
 
+import math
+
 import numpy as np
 
 from .._typing import Floats
@@ -18,28 +20,33 @@ class Polynomials:
             (part.mean(part.x), part.std or 1.0) if factor is None else None
             for part, factor in zip(sample.marginals, sample.factors, strict=True)
         ]
-        raw = self._raw(sample.x)
-        self._means = np.array([sample.mean(row) for row in raw]).reshape(-1, 1)
-        self.at_rows = raw - self._means
+        self.at_rows = self._raw(sample.x)
+        self._means = np.array([sample.mean(row) for row in self.at_rows]).reshape(-1, 1)
+        self.at_rows -= self._means
 
     def _raw(self, at: Floats, deriv: int = 0, along: int = 0) -> Floats:
-        rows, columns = [], at.reshape(len(at), -1).T
-        for number, (x, scale, factor) in enumerate(
-            zip(columns, self._scales, self.sample.factors, strict=True)
-        ):
-            is_flat = deriv > 0 and number != along
+        factors, columns = self.sample.factors, at.reshape(len(at), len(self._scales)).T
+        sizes = [self.degree if factor is None else factor.positions.size - 1 for factor in factors]
+        out = np.zeros((sum(sizes), len(at)))
+        for number, rows in enumerate(np.split(out, np.cumsum(sizes)[:-1])):
+            x, scale, factor = columns[number], self._scales[number], factors[number]
+            if deriv and number != along:
+                continue
             if factor is not None:
-                rows += [(x == level) * float(deriv == 0) for level in factor.positions[1:]]
+                rows[:] = x == factor.positions[1:, None]
                 continue
             assert scale is not None
             z = (x - scale[0]) / scale[1]
-            for power in range(1, self.degree + 1):
-                base = 3 * np.tanh(z / 3) if self.bounded and power > 1 else z
-                coefs = np.polynomial.polynomial.polyder(
-                    np.eye(power + 1)[power], deriv, 1 / scale[1]
-                )
-                rows.append(z * 0 if is_flat else np.polyval(coefs[::-1], base))
-        return np.reshape(rows, (-1, len(at)))
+            if deriv:
+                for power in range(deriv, self.degree + 1):
+                    rows[power - 1] = math.perm(power, deriv) * z ** (power - deriv) / scale[1] ** deriv
+                continue
+            rows[0] = z
+            if self.bounded:
+                z = 3 * np.tanh(z / 3)
+            for power in range(1, self.degree):
+                np.multiply(rows[power - 1] if power > 1 else z, z, out=rows[power])
+        return out
 
     def __call__(self, at: Floats, deriv: int = 0, along: int = 0) -> Floats:
         """Return a row for each function, or for its derivative if they are not `bounded`."""

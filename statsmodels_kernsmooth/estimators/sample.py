@@ -102,15 +102,17 @@ class Sample:
 
     def variance(self, values: Floats) -> float:
         """Return the weighted mean squared deviation."""
-        centre = (
-            values[0] + self.mean(values - values[0]) if self.axis.is_small else self.mean(values)
-        )
+        # A value from the middle is near enough to the mean that one pass loses no digits.
+        some = values[:: values.size // 255 + 1]
+        centre = np.partition(some, some.size // 2)[some.size // 2]
 
-        def squares(part: slice) -> float:
-            deviations = np.square(values[part] - centre)
-            return float(np.sum(deviations if self.mass is None else deviations * self.mass[part]))
+        def sums(part: slice) -> tuple[float, float]:
+            deviations = values[part] - centre
+            weighted = deviations if self.mass is None else deviations * self.mass[part]
+            return np.einsum("i->", weighted), np.einsum("i,i", weighted, deviations)
 
-        return sum(run_chunks(squares, values.size)) / self.nobs
+        first, second = np.sum(run_chunks(sums, values.size, 2**16), axis=0) / self.nobs
+        return max(float(second - first**2), 0.0)
 
     @cached_property
     def effective_size(self) -> float:
@@ -124,15 +126,30 @@ class Sample:
         return math.sqrt(self.variance(self.x) * size / (size - 1))
 
     @cached_property
+    def _landmarks(self) -> Floats:
+        """The quantiles that selectors and grids use, found together."""
+        return self.quantile([0.01, 0.25, 0.5, 0.75, 0.99])
+
+    @property
+    def quartiles(self) -> Floats:
+        """The lower and upper quartile."""
+        return self._landmarks[[1, 3]]
+
+    @property
+    def median(self) -> float:
+        """The median of x."""
+        return float(self._landmarks[2])
+
+    @cached_property
     def scale(self) -> float:
         """The lesser of the standard deviation and the normal-scaled interquartile range."""
-        lower, upper = self.quantile([0.25, 0.75])
+        lower, upper = self.quartiles
         return min(self.std, (upper - lower) / 1.349) or self.std
 
     @cached_property
     def bulk(self) -> tuple[float, float]:
         """The 1st and 99th percentiles, or the range if they coincide."""
-        low, high = self.quantile([0.01, 0.99])
+        low, high = self._landmarks[[0, 4]]
         return (float(low), float(high)) if low < high else self.axis.limits
 
     @property
@@ -205,11 +222,14 @@ class Sample:
         return Ties(1 - values.size / self.nobs, float(np.median(np.diff(values))), atom)
 
     @cached_property
-    def _histogram(self) -> tuple[Floats, Floats]:
-        """Edges that split the rows about evenly, and the mass below each cell."""
-        edges = np.unique(self.axis.sketch[::16])
-        edges = np.append(edges, np.nextafter(edges[-1], np.inf))
-        return edges, np.append(0, np.cumsum(self.axis.totals(edges, [self.mass])[0]))
+    def _histogram(self) -> tuple[Floats, bool, Floats]:
+        """Edges that split the rows finely, whether they are even, and the mass below each cell."""
+        sketch = self.axis.sketch
+        low, lower, upper, high = sketch[[8, sketch.size // 20, sketch.size // 4, -9]]
+        is_even = bool(high - low < 1000 * (upper - lower) and upper - lower > 1e-9 * abs(upper))
+        edges = np.linspace(low, high, 4097) if is_even else np.unique(np.append(sketch[::16], np.nextafter(high, np.inf)))
+        totals = self.axis.totals(edges, self.mass, uniform=is_even)
+        return edges, is_even, np.append(0, np.cumsum(totals))
 
     def quantile(self, probabilities: Sequence[float] | Floats) -> Floats:
         """Return weighted quantiles of x; without weights, those of `numpy.quantile`.
@@ -236,12 +256,13 @@ class Sample:
         if self.axis.is_small:
             mass = self.rows.distinct.columns[0]
             return self.rows.distinct.x, mass, np.cumsum(mass) - mass
-        edges, cumulative = self._histogram
-        overlaps = (cumulative[1:, None] >= starts) & (cumulative[:-1, None] <= stops)
-        is_wanted = overlaps.any(axis=1)
-        rows = self.axis.select(edges, is_wanted)
+        edges, is_even, cumulative = self._histogram
+        firsts = np.searchsorted(cumulative[1:], starts)
+        is_wanted = np.zeros(edges.size + 1, dtype=bool)
+        for first, stop in zip(firsts, np.searchsorted(cumulative, stops, side="right"), strict=True):
+            is_wanted[first:stop] = True
+        rows = self.axis.select(edges, is_wanted, uniform=is_even)
         points = Rows(Axis(self.x[rows]), [None if self.mass is None else self.mass[rows]]).distinct
-        mass = points.columns[0]
+        mass, cells = points.columns[0], Axis(points.x).index(edges, uniform=is_even)
         skipped = np.cumsum(np.diff(cumulative) * ~is_wanted)
-        below = np.cumsum(mass) - mass + skipped[np.searchsorted(edges, points.x, side="right")]
-        return points.x, mass, below
+        return points.x, mass, np.cumsum(mass) - mass + skipped[cells]

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from .._typing import Floats
+from .._typing import Floats, Mask
 from ..estimators.grid import resolving_grid, view_limits
 from ..estimators.joint_curve import JointWindow
 from ..estimators.sample import Sample
@@ -38,6 +38,10 @@ class CurveEstimation(Estimation):
     def evaluate(self, values: Values, deriv: int, direction: Direction) -> Floats:
         """Return the curve, or a derivative in some direction."""
         raise NotImplementedError
+
+    def is_supported(self, values: Values, direction: Direction) -> Mask:
+        """Return where the curve rests on enough rows to be worth drawing."""
+        return np.ones(len(values[self.key(direction)]), dtype=bool)
 
     def highest_derivative(self, number: int) -> int:
         """Return the highest derivative of a smooth that can be estimated."""
@@ -109,7 +113,7 @@ class CurveEstimation(Estimation):
         """Return a continuous variable's median, or a factor's commonest level."""
         part = sample.marginals[along]
         if sample.factors[along] is None:
-            return part.quantile([0.5])
+            return np.array([part.median])
         return part.rows.distinct.x[[part.rows.distinct.columns[0].argmax()]]
 
     def typical_values(self, number: int) -> Values:

@@ -184,7 +184,7 @@ class DensityEstimation(CurveEstimation):
         length, transform = super().length(direction), self.transforms[direction.along]
         if transform:
             length /= float(
-                transform.derivative(self.marginal(direction).quantile([0.25, 0.75])).max()
+                transform.derivative(self.marginal(direction).quartiles).max()
             )
         return length
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._typing import Floats
+from ..engine import serial_blas
 from ..inference.effects import Effect, average_effect, linear_effect, point_effect
 from .curves import Direction, Values
 from .regression import RegressionEstimation
@@ -38,6 +39,7 @@ def _smooth_effects(
         )
 
 
+@serial_blas
 def parameters(estimation: RegressionEstimation) -> dict[str, Effect]:
     """Return the linear coefficients, then each smooth variable's average effect."""
     names, design = estimation.linear[1], estimation.dataset.design
@@ -76,6 +78,7 @@ def _linear_effects(
         )
 
 
+@serial_blas
 def marginal_effects(estimation: RegressionEstimation, fixed: Values) -> dict[str, Effect]:
     """Return each variable's effect, averaged over the rows with some inputs set to `fixed`."""
     data, effects = estimation.dataset, {}

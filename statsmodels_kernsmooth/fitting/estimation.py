@@ -133,7 +133,7 @@ class Estimation:
         }
         if factors == (None,):
             return Sample(data.values[keys[0]], y, walls=self.settings.breaks, **rows)
-        return JointSample(stack(data.values, keys, as_matrix=True), y, factors, **rows)
+        return JointSample(data.matrix(keys), y, factors, **rows)
 
     @cached_property
     def samples(self) -> list[Sample]:
@@ -142,7 +142,8 @@ class Estimation:
 
     def targets(self, values: dict[str, Floats], number: int = 0) -> Floats:
         """Return one smooth's targets, as its estimator takes them."""
-        return stack(values, self.keys[number], as_matrix=not self.is_line(number))
+        keys = self.keys[number]
+        return values[keys[0]] if self.is_line(number) else stack(values, keys)
 
     def check_selectable(self, number: int, sample: Sample) -> None:
         """Refuse to select a bandwidth for a variable that does not vary."""

@@ -10,10 +10,11 @@ from typing import Self
 import numpy as np
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
-from .._typing import Floats
+from .._typing import Floats, Mask
 from ..bandwidth.adaptive import local_factor
 from ..bandwidth.joint_regression import JOINT_REGRESSION_SELECTORS, JointRegressionSelector
 from ..bandwidth.regression import REGRESSION_SELECTORS, RegressionSelector
+from ..engine import serial_blas
 from ..estimators.additive import AdditiveFit, CollinearColumnError, Positions, least_squares
 from ..estimators.axis_curve import AxisWindow, LocalFactor
 from ..estimators.joint_curve import JointWindow
@@ -53,11 +54,11 @@ class RegressionEstimation(CurveEstimation):
     def choose(self, requests: Sequence[Request]) -> Self:
         """Select each smooth's bandwidth on what the other terms leave of y."""
         is_open = self.options.adaptive or not all(isinstance(r, np.ndarray) for r in requests)
-        has_others = len(requests) > 1 or len(self.linear[0]) > 0
-        samples = self._polynomial_partials() if is_open and has_others else self.samples
-        chosen = self._choose_on(requests, samples)
-        if is_open and has_others:
-            chosen = self._choose_on(requests, [term.sample for term in chosen.fit.terms])
+        if is_open and (len(requests) > 1 or len(self.linear[0])):
+            choices = self._choose_in_turn(requests)
+        else:
+            choices = [self._choice(j, request, self.samples[j]) for j, request in enumerate(requests)]
+        chosen = self.with_choices(choices)
         chosen.warn_of_limits()
         if not chosen.fit.converged:
             warn(
@@ -67,21 +68,27 @@ class RegressionEstimation(CurveEstimation):
             )
         return chosen
 
-    def _polynomial_partials(self) -> list[Sample]:
-        """Return partial residuals from a flexible least-squares fit, to start from."""
+    @serial_blas
+    def _polynomial_start(self) -> tuple[list[Floats], Floats]:
+        """Return each smooth's part of a flexible least-squares fit, and the residuals."""
         bases = [Polynomials(sample, 4, bounded=True).at_rows for sample in self.samples]
         first, linear = self.samples[0], self.linear[0]
         rows = np.vstack([*bases, linear - linear[:, :1], np.ones(len(first.x))])
         coefs = least_squares(first, rows, first.centred_y)
-        residuals = first.centred_y - coefs @ rows
         parts = np.split(coefs, np.cumsum([len(basis) for basis in bases]))
-        return [
-            s.with_y(residuals + c @ b) for s, c, b in zip(self.samples, parts, bases, strict=False)
-        ]
+        return [c @ basis for c, basis in zip(parts, bases, strict=False)], first.centred_y - coefs @ rows
 
-    def _choose_on(self, requests: Sequence[Request], samples: Sequence[Sample]) -> Self:
-        pairs = enumerate(zip(requests, samples, strict=True))
-        return self.with_choices([self._choice(number, *pair) for number, pair in pairs])
+    def _choose_in_turn(self, requests: Sequence[Request]) -> list[Choice]:
+        """Select and fit each smooth in turn, until each has been selected with all others fitted."""
+        (parts, residuals), choices = self._polynomial_start(), {}
+        numbers = list(range(len(requests)))
+        for number in numbers + numbers[:-1]:
+            sample = self.samples[number].with_y(residuals + parts[number])
+            choices[number] = self._choice(number, requests[number], sample)
+            if len(requests) > 1:
+                fit = LocalFit(sample, self.window(number, choices[number]), self.settings.degrees[number])
+                parts[number], residuals = fit.fitted, fit.residuals
+        return list(choices.values())
 
     def _choice(self, number: int, request: Request, sample: Sample) -> Choice:
         if isinstance(request, np.ndarray) and not self.options.adaptive:
@@ -108,9 +115,9 @@ class RegressionEstimation(CurveEstimation):
         local = local_factor(selector.risk, choice.bandwidths[0] / selector.conversion)
         return replace(choice, local=asdict(local))
 
-    def window(self, number: int) -> Window:
+    def window(self, number: int, choice: Choice) -> Window:
         """Return one smooth's kernel and bandwidths."""
-        choice, kernel = self.choices[number], self.settings.kernels[number]
+        kernel = self.settings.kernels[number]
         if self.is_line(number):
             local = LocalFactor(**choice.local) if choice.local else None
             return AxisWindow(kernel, float(choice.bandwidths[0]), local)
@@ -120,7 +127,7 @@ class RegressionEstimation(CurveEstimation):
     def fit(self) -> AdditiveFit:
         """The estimator."""
         smoothers = [
-            LocalFit(sample, self.window(number), degree, self.options.algorithm)
+            LocalFit(sample, self.window(number, self.choices[number]), degree, self.options.algorithm)
             for number, (sample, degree) in enumerate(
                 zip(self.samples, self.settings.degrees, strict=True)
             )
@@ -167,6 +174,11 @@ class RegressionEstimation(CurveEstimation):
         """Return the fit, or a derivative of one smooth, with its limits."""
         positions = self.positions(values, direction.number if deriv else None)
         return self.inference.pointwise(positions, deriv, direction.along)
+
+    def is_supported(self, values: Values, direction: Direction) -> Mask:
+        """Return where the fit is no noisier than one observation, as it is in a wide gap."""
+        curve, at = self.fit.terms[direction.number].curve(), self.targets(values, direction.number)
+        return curve.sums(curve.rows, at, [(0, 2)])[0] < 0.7
 
     def highest_derivative(self, number: int) -> int:
         """Return the highest derivative of a smooth that can be estimated."""

@@ -28,7 +28,7 @@ def overlay(
         variable, color = part.variable(direction), f"C{number}"
         if alpha is None:
             values = part.slice_along(direction, whole=True)
-            shown = part.evaluate(values, 0, direction)
+            shown = curves.supported_curve(part, values, direction)
             entries[text] = marks.line(
                 ax, variable, values[part.key(direction)], shown, color=color
             )

@@ -33,6 +33,14 @@ def band_label(alpha: float) -> str:
     return f"{100 * (1 - alpha):g}% simultaneous band"
 
 
+def supported_curve(
+    estimation: CurveEstimation, values: Values, direction: Direction, deriv: int = 0
+) -> Floats:
+    """Return the curve, with NaN where it only extrapolates from a row or two."""
+    curve = estimation.evaluate(values, deriv, direction)
+    return np.where(estimation.is_supported(values, direction), curve, np.nan)
+
+
 def curve_with_band(
     ax: Any,
     estimation: CurveEstimation,
@@ -49,7 +57,7 @@ def curve_with_band(
     inner, found = default_band(estimation, direction, alpha, deriv)
     outer = estimation.slice_along(direction, whole=True)
     if not variable.is_factor:
-        curve = estimation.evaluate(outer, deriv, direction)
+        curve = supported_curve(estimation, outer, direction, deriv)
         marks.line(ax, variable, outer[key], curve, color=color, linewidth=0.9, alpha=0.7)
     marks.breaks(ax, variable, estimation.settings.breaks)
     return band(ax, variable, found, inner[key], color), tame_values(found)
@@ -69,7 +77,7 @@ def criterion(ax: Any, estimation: CurveEstimation, number: int = 0) -> None:
     ax.semilogx(bandwidths, scores, color=CURVE, linewidth=1.4)
     mark = ax.axvline(choice.bandwidths[0], color=ACCENT, linewidth=1, linestyle="--")
     near = np.abs(np.log(bandwidths / choice.bandwidths[0])) < np.log(3.5)
-    marks.keep_in_view(ax, scores[near], scores.min(initial=np.inf), slack=0.15)
+    marks.keep_in_view(ax, scores[near], scores.min(initial=np.inf), slack=0.1)
     ax.xaxis.set_minor_formatter("")
     ax.set_xticks(ticks := _round_numbers(bandwidths), [f"{tick:g}" for tick in ticks])
     unit = " (days)" if variable.is_time else ""
@@ -92,12 +100,8 @@ def family(ax: Any, estimation: CurveEstimation, number: int, multiples: Floats,
     direction, entries = Direction(number), {}
     variable, key = estimation.variables(number)[0], estimation.key(direction)
     values = estimation.scaled(number, multiples.min()).slice_along(direction, whole=True)
-    is_central = (
-        np.abs(values[key] - np.mean(bulk := estimation.limits(direction, whole=False)))
-        <= np.ptp(bulk) / 2
-    )
     curves = [
-        estimation.scaled(number, multiple).evaluate(values, 0, direction) for multiple in multiples
+        supported_curve(estimation.scaled(number, multiple), values, direction) for multiple in multiples
     ]
     for multiple, curve in zip(multiples, curves, strict=True):
         shade = colormaps["RdBu"](
@@ -109,7 +113,6 @@ def family(ax: Any, estimation: CurveEstimation, number: int, multiples: Floats,
         entries[f"{multiple:.2g} h" if multiple != 1 else "h"] = marks.line(
             ax, variable, values[key], curve, **style
         )
-    marks.keep_in_view(ax, *(curve[is_central] for curve in curves))
     canvas.label(ax, variable, name, "Other bandwidths")
     canvas.legend(ax, entries)
 

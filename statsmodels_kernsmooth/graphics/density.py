@@ -128,7 +128,7 @@ def _distribution_function(ax: Any, estimation: DensityEstimation) -> None:
     variable, sample = estimation.variable(direction), estimation.marginal(direction)
     x = np.linspace(*estimation.limits(direction, whole=True), 600)
     empirical = (
-        np.cumsum(sample.axis.totals(np.nextafter(x, np.inf), [sample.mass])[0])[:-1] / sample.nobs
+        np.cumsum(sample.axis.totals(np.nextafter(x, np.inf), sample.mass))[:-1] / sample.nobs
     )
     steps = marks.line(
         ax, variable, x, empirical, color=ACCENT, linewidth=0.9, drawstyle="steps-post"

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._progress import progress_bar
 from .._typing import Floats
+from ..engine import run_chunks, serial_blas
 from ..estimators.sample import Sample
 from .covariance import Process
 
@@ -35,14 +36,27 @@ class Resampling:
     wild_weights: str | None = None
 
 
-def gaussian_draws(covariance: Floats, reps: int, rng: np.random.Generator) -> Iterator[Floats]:
-    """Yield batches of draws, a row each, from a normal with this covariance."""
-    values, vectors = np.linalg.eigh(covariance)
-    # The symmetric root changes smoothly with the data; the eigenvectors alone do not.
-    root = (vectors * np.sqrt((values - 1e-9 * values[-1]).clip(0))) @ vectors.T
-    batch = max(_BATCH_VALUES // len(root), 1)
-    for start in range(0, reps, batch):
-        yield rng.standard_normal((min(batch, reps - start), len(root))) @ root
+def _square_root(covariance: Floats) -> Floats:
+    """Return a root of a covariance that changes smoothly with the data, as eigenvectors do not."""
+    try:
+        return np.linalg.cholesky(covariance + 1e-7 * np.diag(np.diag(covariance) + 1e-290)).T
+    except np.linalg.LinAlgError:
+        # An approximate covariance can be slightly indefinite.
+        values, vectors = np.linalg.eigh(covariance)
+        return (vectors * np.sqrt((values - 1e-9 * values[-1]).clip(0))) @ vectors.T
+
+
+def gaussian_statistics(
+    covariance: Floats, statistic: Callable[[Floats], Floats], reps: int, rng: np.random.Generator
+) -> Floats:
+    """Return a statistic of each of `reps` draws from a normal with this covariance."""
+    root, seed = _square_root(covariance), rng.integers(2**63)
+
+    def batch(part: slice) -> Floats:
+        noise = np.random.default_rng([seed, part.start]).standard_normal((part.stop - part.start, len(root)))
+        return statistic(noise @ root)
+
+    return np.concatenate(run_chunks(batch, reps, 500))
 
 
 def wild_multipliers(name: str | None, units: int, draws: int, rng: np.random.Generator) -> Floats:
@@ -95,6 +109,11 @@ def _resampled_draws(process: Process, plan: Resampling) -> Iterator[Floats]:
             bar.update(size)
 
 
+def _largest(deviations: Floats) -> Floats:
+    return np.abs(deviations).max(axis=1)
+
+
+@serial_blas
 def critical_value(processes: Sequence[Process], alpha: float, plan: Resampling) -> float:
     """Return the ``1 - alpha`` quantile of the largest standardised deviation over the targets.
 
@@ -108,10 +127,9 @@ def critical_value(processes: Sequence[Process], alpha: float, plan: Resampling)
             return 0.0
         inverse = variances[keep] ** -0.5
         correlation = covariance[np.ix_(keep, keep)] * inverse * inverse[:, None]
-        draws = gaussian_draws(correlation.clip(-1, 1), plan.reps, plan.rng)
-        largest = np.concatenate([np.abs(batch).max(axis=1) for batch in draws])
+        largest = gaussian_statistics(correlation.clip(-1, 1), _largest, plan.reps, plan.rng)
     else:
         deviations = np.sum([np.vstack(list(_resampled_draws(p, plan))) for p in processes], axis=0)
         spreads = np.sqrt(np.mean(deviations**2, axis=0)).clip(1e-300)
-        largest = np.abs(deviations / spreads).max(axis=1)
+        largest = _largest(deviations / spreads)
     return float(np.quantile(largest, 1 - alpha, method="weibull"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,8 +23,8 @@ class Errors:
 
     Attributes
     ----------
-    scores : ndarray or None
-        Mass times residual. For a density it is the mass alone (None if all ones).
+    get_scores : callable
+        Gives mass times residual. For a density it is the mass alone (None if all ones).
     variances : ndarray or None
         The variance of each score, if rows are independent.
     centred : bool
@@ -33,9 +33,14 @@ class Errors:
     """
 
     sample: Sample
-    scores: Floats | None
+    get_scores: Callable[[], Floats | None]
     variances: Floats | None
     centred: bool = False
+
+    @cached_property
+    def scores(self) -> Floats | None:
+        """The scores, which only clusters and resampling need."""
+        return self.get_scores()
 
     def centres(self, curve: Curve, at: Floats) -> Floats:
         """Return the mean weight at each target, if it is to be taken off."""
@@ -96,8 +101,10 @@ class Errors:
         """Return the covariance of the sums of ``loadings * scores + extra * mass`` over rows."""
         sample, dependence = self.sample, self.sample.dependence
         if dependence is None:
+            assert self.variances is not None
             covariance = (loadings * self.variances) @ loadings.T
             return covariance if extra is None else covariance + sample.weighted(extra, 2) @ extra.T
+        assert self.scores is not None
         terms = loadings * self.scores + (0 if extra is None else sample.weighted(extra))
         totals = np.reshape(
             [np.bincount(dependence.groups, row) for row in terms], (-1, dependence.n_groups)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._typing import Floats
+from ..engine import serial_blas
 from ..estimators.additive import solve_normal_equations, weighted_gram
 from ..estimators.curve import Curve
 from ..estimators.joint_curve import JointWindow
@@ -143,6 +144,7 @@ def point_effect(
     return Effect(value, _with_other_terms(inference, number, loadings))
 
 
+@serial_blas
 def covariance_of(inference: RegressionInference, effects: Sequence[Effect]) -> Floats:
     """Return the covariance matrix of effects."""
     fit, sample = inference.fit, inference.sample

@@ -8,17 +8,19 @@ bandwidth cannot distort the size.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 from .._typing import Floats, Indices
+from ..engine import serial_blas
 from ..estimators.additive import solve_normal_equations
 from ..estimators.sample import Sample
 from .bins import Bins
-from .bootstrap import gaussian_draws, wild_multipliers
+from .bootstrap import gaussian_statistics, wild_multipliers
 
 _MOST_WILD_CLUSTERS = 2000
 
@@ -47,8 +49,11 @@ def _null_draws(
     contrast: Floats,
     reps: int,
     rng: np.random.Generator,
-) -> tuple[Floats, Iterator[Floats]]:
-    """Return the covariance of the contrast of cell totals and extra totals, and draws of it."""
+) -> tuple[Floats, Callable[[Callable[[Floats], Floats]], Floats]]:
+    """Return the covariance of the contrast of cell totals and extra totals.
+
+    With it comes a function that gives a statistic of each draw of that contrast.
+    """
     n_cells, clusters = contrast.shape[1] - len(extra), _cluster_labels(sample)
     if clusters is None:
         once = scores if sample.counts is None else scores / sample.counts
@@ -66,12 +71,15 @@ def _null_draws(
         if count <= _MOST_WILD_CLUSTERS:
             terms = totals @ contrast.T
             sizes = np.diff(np.append(np.arange(0, reps, 1000), reps))
-            return terms.T @ terms, (wild_multipliers(None, count, n, rng) @ terms for n in sizes)
+            return terms.T @ terms, lambda statistic: np.concatenate(
+                [statistic(wild_multipliers(None, count, n, rng) @ terms) for n in sizes]
+            )
         moments = (totals.T @ totals).toarray()
     covariance = contrast @ moments @ contrast.T
-    return covariance, gaussian_draws(covariance, reps, rng)
+    return covariance, partial(gaussian_statistics, covariance, reps=reps, rng=rng)
 
 
+@serial_blas
 def _score_test(
     sample: Sample,
     bins: Bins,
@@ -102,8 +110,8 @@ def _score_test(
         return ((squares.T - means) / spreads).max(axis=1)
 
     statistic = float(largest((contrast @ totals)[None])[0])
-    count = sum(int(np.sum(largest(batch) >= statistic - 1e-9)) for batch in draws)
-    return Outcome(statistic, (1 + count) / (reps + 1))
+    count = np.count_nonzero(draws(largest) >= statistic - 1e-9)
+    return Outcome(statistic, float((1 + count) / (reps + 1)))
 
 
 def parametric_form(

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from .._typing import Floats, Mask
+from ..engine import serial_blas
 from ..estimators.additive import AdditiveFit, Positions, solve_normal_equations, weighted_gram
 from ..estimators.curve import Curve
 from ..estimators.local_polynomial import LocalFit
@@ -70,7 +71,7 @@ class TermErrors:
     def errors(self) -> Errors:
         """The scores and variances of the rows."""
         variances = self.sample.weighted(self.residuals.variances(self.cov_type), 2)
-        return Errors(self.sample, self.sample.weighted(self.fit.residuals), variances)
+        return Errors(self.sample, self.fit.scores, variances)
 
     def _window_sums(self, curve: Curve, at: Floats) -> Floats:
         """Return the estimate, its variance, and sums of powers of its weights."""
@@ -132,7 +133,7 @@ class RegressionInference:
             is_isolated = term.term.leverage > 0.5
             if is_isolated.any():
                 variances = np.where(is_isolated, term.errors.variances, variances)
-        return Errors(self.sample, self.sample.weighted(self.fit.residuals), variances)
+        return Errors(self.sample, self.fit.scores, variances)
 
     @cached_property
     def coef_loadings(self) -> Floats:
@@ -185,6 +186,7 @@ class RegressionInference:
             variance += term.sign * np.einsum("it,it->t", covariance @ term.coefs, term.coefs)
         return variance
 
+    @serial_blas
     def pointwise(self, at: Positions, deriv: int = 0, along: int = 0) -> Pointwise:
         """Return estimates and limits; a derivative is that of the one smooth that has targets."""
         fit, dependence = self.fit, self.sample.dependence

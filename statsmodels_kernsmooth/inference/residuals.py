@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from .._typing import Floats, Indices
-from ..engine import Axis, Rows
+from ..engine import Axis, Rows, by_chunks
 from ..estimators.additive import AdditiveFit
 from ..estimators.joint_curve import JointWindow
 from ..estimators.local_polynomial import LocalFit
@@ -18,6 +18,8 @@ POOLED_NEIGHBOURS = 15
 POOLING_TYPES = ("pooled", "cluster", "HAC")
 _SHAPE_NEIGHBOURS = 61
 _PRIOR_ROWS = 3.0
+# A residual's variance is 1 - 2 L + sum(l^2), and sum(l^2) is about 3 L / 4 at leverage L.
+UNBIASED_POWER = 1.25
 # Below this leverage a window averages so many residuals that pooling would change nothing.
 _POOLING_LEVERAGE = 1 / 200
 _LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
@@ -60,9 +62,15 @@ class Residuals:
     def __init__(self, fit: AdditiveFit, term: LocalFit) -> None:
         self.fit, self.term, self.sample = fit, term, term.sample
 
-    def _freedom(self, power: float) -> Floats:
-        remainder = np.maximum(1 - self.fit.leverage, 1e-8)
-        return remainder if power == 1 else remainder**power
+    def squares_and_freedom(self, rows: slice | Indices, power: float) -> tuple[Floats, Floats]:
+        """Return some rows' squared residuals, and one less their leverage to a power."""
+        errors, leverage = self.fit.errors_and_leverage(rows)
+        return errors * errors, np.maximum(1 - leverage, 1e-8) ** power
+
+    def own_variances(self, power: float) -> Floats:
+        """Return each squared residual over a power of one less its leverage."""
+        self.fit.errors_and_leverage(slice(0))  # fit once, before the threads start
+        return by_chunks(lambda rows: np.divide(*self.squares_and_freedom(rows, power)), len(self.sample.x))
 
     @cached_property
     def scale(self) -> float:
@@ -79,7 +87,7 @@ class Residuals:
             return self._from_neighbours()
         if cov_type in POOLING_TYPES:
             return self._pooled[0]
-        squares = self.fit.residuals**2 / self._freedom(_LEVERAGE_POWERS[cov_type])
+        squares = self.own_variances(_LEVERAGE_POWERS[cov_type])
         if cov_type == "HC1":
             squares *= self.sample.nobs / max(self.sample.nobs - self.fit.trace, 1e-8)
         return squares
@@ -100,16 +108,14 @@ class Residuals:
         ranks = np.union1d(*(np.searchsorted(axis.sketch, x, side) for side in ("left", "right")))
         return axis.between(fence[ranks], fence[ranks + 2 * size + 1])
 
-    def _pool(self, rows: Indices, squares: Floats, freedom: Floats) -> list[Floats]:
+    def _pool(self, rows: Indices, power: float) -> list[Floats]:
         """Return variances at the rows, pooled over few neighbours and over many."""
         sample = self.sample
-        x, counts, weights = (
-            c if c is None else c[rows] for c in (sample.x, sample.counts, sample.weights)
-        )
+        x, (counts, weights) = sample.x[rows], (c if c is None else c[rows] for c in (sample.counts, sample.weights))
         # Squared weights keep the pooled variance right if errors vary with the weight.
         columns = [
             counts,
-            *(product(c[rows], counts, weights, weights) for c in (squares, freedom)),
+            *(product(c, counts, weights, weights) for c in self.squares_and_freedom(rows, power)),
         ]
         groups = Rows(Axis(x), columns).distinct
         positions = np.searchsorted(groups.x, x)
@@ -127,36 +133,35 @@ class Residuals:
     @property
     def unbiased_variances(self) -> Floats:
         """Pooled variances without the safety margin that intervals need."""
-        # A residual's variance is 1 - 2 L + sum(l^2), and sum(l^2) is about 3 L / 4.
-        return self._pooled_at(1.25)[0]
+        return self._pooled_at(UNBIASED_POWER)[0]
 
     def _pooled_at(self, power: float) -> tuple[Floats, Shape]:
         """Return variances, pooled over neighbours wherever a window holds few rows."""
-        sample, residuals = self.sample, self.fit.residuals
-        squares, freedom = residuals**2, self._freedom(power)
-        variances = squares / freedom
-        if sample.nobs - self.fit.trace < 1e-6:
-            return variances * np.nan, Shape()
-        if isinstance(self.term.window, JointWindow):
-            return self._pooled_by_kernel(self.term.window, squares, freedom)
-        is_sparse = (
-            self.term.unit_leverage > _POOLING_LEVERAGE * sample.effective_size / sample.nobs
-        )
+        sample, variances = self.sample, self.own_variances(power)
+        threshold = _POOLING_LEVERAGE * sample.effective_size / sample.nobs
+        is_sparse = self.term.unit_leverage > threshold
         if not is_sparse.any():
             return variances, Shape()
-        rows = self._around(np.flatnonzero(is_sparse))
-        near, wide = (pooled[is_sparse[rows]] for pooled in self._pool(rows, squares, freedom))
-        rows = rows[is_sparse[rows]]
-        variances[rows] = near
-        # A large error inflates its own small pool, which would hide skewness and heavy tails.
-        errors = residuals[rows] / np.sqrt(np.clip(wide, near / 3, near * 3).clip(1e-300))
+        if sample.nobs - self.fit.trace < 1e-6:
+            return variances * np.nan, Shape()
+        rows = np.flatnonzero(is_sparse)
+        if isinstance(self.term.window, JointWindow):
+            variances[rows] = typical = self.local_variance(self.term.window, power)(sample.x[rows])
+        else:
+            rows = self._around(rows)
+            near, wide = (pooled[is_sparse[rows]] for pooled in self._pool(rows, power))
+            rows = rows[is_sparse[rows]]
+            # A large error inflates its own small pool, which would hide skew and heavy tails.
+            variances[rows], typical = near, np.clip(wide, near / 3, near * 3)
+        errors = self.fit.errors_and_leverage(rows)[0] / np.sqrt(typical.clip(1e-300))
         return variances, _shape(errors, None if sample.counts is None else sample.counts[rows])
 
     def local_variance(
-        self, window: JointWindow, squares: Floats, freedom: Floats
+        self, window: JointWindow, power: float, known: Floats | float = 1.0
     ) -> Callable[[Floats], Floats]:
-        """Return a local variance in several variables, which tends to the mean where rows are few."""
-        columns = [self.sample.weighted(column, 2) for column in (squares, freedom)]
+        """Return a local variance over `known`, which tends to its mean where rows are few."""
+        squares, freedom = self.squares_and_freedom(slice(None), power)
+        columns = [self.sample.weighted(column, 2) for column in (squares / known, freedom)]
         nearby = window.neighbourhood(self.term.rows, 1.5)
         overall = columns[0].sum() / columns[1].sum()
 
@@ -165,17 +170,6 @@ class Residuals:
             return (errors + _PRIOR_ROWS * overall) / (room + _PRIOR_ROWS)
 
         return variance
-
-    def _pooled_by_kernel(
-        self, window: JointWindow, squares: Floats, freedom: Floats
-    ) -> tuple[Floats, Shape]:
-        variances = squares / freedom
-        rows = np.flatnonzero(self.term.unit_leverage > _POOLING_LEVERAGE)
-        variances[rows] = self.local_variance(window, squares, freedom)(self.sample.x[rows])
-        errors = self.fit.residuals[rows] / np.sqrt(variances[rows].clip(1e-300))
-        return variances, _shape(
-            errors, None if self.sample.counts is None else self.sample.counts[rows]
-        )
 
     def _from_neighbours(self, count: int = 3) -> Floats:
         """Compare each y with the mean of its nearest neighbours in x, ties included."""

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .._typing import Floats
+from ..engine import serial_blas
 from ..estimators.additive import AdditiveFit, least_squares
 from ..estimators.joint_curve import JointWindow
 from ..estimators.joint_sample import JointSample
@@ -40,6 +41,7 @@ class SmoothTests:
     def _is_rounding(self, residuals: Floats) -> bool:
         return bool(np.abs(residuals).max() <= 1e-12 * np.abs(self.sample.centred_y).max())
 
+    @serial_blas
     def polynomial(self, degree: int, reps: int, rng: np.random.Generator) -> Outcome:
         """Test that the smooth is constant (`degree` 0) or linear (1)."""
         sample, y = self.sample, self.sample.centred_y
@@ -49,6 +51,7 @@ class SmoothTests:
             rows, y - least_squares(sample, rows, y) @ rows, sample.mass, reps, rng
         )
 
+    @serial_blas
     def parametric(
         self,
         regressors: Floats,

@@ -12,7 +12,7 @@ from ..engine import Smoother
 from ..estimators.axis_curve import AxisCurve
 from ..estimators.joint_curve import JointWindow
 from ..kernels import GAUSSIAN
-from .residuals import Residuals
+from .residuals import UNBIASED_POWER, Residuals
 
 
 def variance_curve(residuals: Residuals, known: Floats | float) -> Callable[[Floats], Floats]:
@@ -21,11 +21,10 @@ def variance_curve(residuals: Residuals, known: Floats | float) -> Callable[[Flo
     Its bandwidth minimises a penalised normal deviance, which weighs quiet and noisy stretches
     alike. It is not the fit's own: a straight mean can have a variance that bends.
     """
-    sample, fit = residuals.sample, residuals.fit
+    sample = residuals.sample
     if isinstance(residuals.term.window, JointWindow):
-        freedom = np.maximum(1 - fit.leverage, 1e-8) ** 1.25
-        return residuals.local_variance(residuals.term.window, fit.residuals**2 / known, freedom)
-    squares = fit.residuals**2 / np.maximum(1 - fit.leverage, 1e-8) / known
+        return residuals.local_variance(residuals.term.window, UNBIASED_POWER, known)
+    squares = residuals.own_variances(1) / known
     pooled = sample.weighted(np.nan_to_num(residuals.unbiased_variances) / known)
     data = SearchRows(sample, [sample.mass, sample.weighted(squares), pooled])
     smoother, cost = Smoother(GAUSSIAN.profile, 0), max(residuals.shape.kurtosis - 1, 2)

@@ -11,7 +11,7 @@ import pandas as pd
 from pandas.api import types
 
 from .._typing import Floats, Mask
-from ..engine import run_chunks
+from ..engine import checked_copy
 
 _NUMBER = re.compile(
     r"\(?[-+\u2212]?[$€£]? ?[-+]?[.,]?\d[\d.,' \u00a0\u202f]*([eE][-+]?\d+)? ?[%$€£]?\)?-?"
@@ -132,13 +132,8 @@ def private_copy(
     numbers: Any, name: str, *, allow_infinite: bool = False
 ) -> tuple[Floats, Mask | None]:
     """Copy numbers to float64, so that later edits change nothing; also return where NaN is."""
-    out = np.empty(numbers.shape)
-
-    def copy(part: slice) -> bool:
-        out[part] = numbers[part]
-        return bool(np.isfinite(out[part]).all())
-
-    if all(run_chunks(copy, len(out), 2**17 if out.size > 2**21 else 2**21)):
+    out, is_finite = checked_copy(numbers)
+    if is_finite:
         return out, None
     infinite = np.count_nonzero(np.isinf(out))
     if infinite and not allow_infinite:

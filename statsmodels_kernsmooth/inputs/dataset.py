@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,11 @@ class Dataset:
         """The rows, as points to evaluate at."""
         return NewRows(self.values, None, self.index)
 
+    def matrix(self, keys: Sequence[str]) -> Floats:
+        """Return some inputs as the columns of a matrix, which is built once."""
+        built = vars(self).setdefault("_matrices", {})
+        return built[tuple(keys)] if tuple(keys) in built else built.setdefault(tuple(keys), stack(self.values, keys))
+
     def take(self, keep: Mask, cause: str | None = None) -> Dataset:
         """Return some of the rows, counting the others as dropped for `cause`."""
         rows = np.flatnonzero(keep)
@@ -98,7 +103,8 @@ class Dataset:
         """Describe the dataset in plain data."""
         index = None if self.index is None else labels_to_state(self.index)
         by = self.by and self.by.to_state()
-        return {**vars(self), "design": self.design.to_state(), "by": by, "index": index}
+        plain = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {**plain, "design": self.design.to_state(), "by": by, "index": index}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Dataset:
@@ -111,6 +117,6 @@ class Dataset:
         return cls(**{**state, **rebuilt})
 
 
-def stack(values: dict[str, Floats], keys: Sequence[str], *, as_matrix: bool) -> Floats:
-    """Return inputs as the columns of a matrix, or else the one input as it is."""
-    return np.array([values[key] for key in keys]).T if as_matrix else values[keys[0]]
+def stack(values: dict[str, Floats], keys: Sequence[str]) -> Floats:
+    """Return inputs as the columns of a matrix."""
+    return values[keys[0]][:, None] if len(keys) == 1 else np.array([values[key] for key in keys]).T

@@ -14,7 +14,7 @@ from ..fitting.estimation import Estimation, FitOptions, Settings
 from ..fitting.groups import MOST_GROUPS, Grouping
 from ..inputs.bandwidths import read_bandwidths
 from ..inputs.covariance import read_dependence
-from ..inputs.dataset import Dataset, stack
+from ..inputs.dataset import Dataset
 from ..inputs.design import Smooth
 from ..inputs.edges import check_rows_between, read_breaks
 from ..inputs.formula import ParsedFormula, parse
@@ -145,14 +145,14 @@ class KernelModel(Model):
             )
         names, smoothed = (
             [v.name for v in design.variables(keys)],
-            stack(dataset.values, keys, as_matrix=len(keys) > 1),
+            dataset.matrix(keys),
         )
         if design.response is None:
-            super().__init__(smoothed, hasconst=False)
+            super().__init__(smoothed if len(keys) > 1 else smoothed[:, 0], hasconst=False)
             self.data.ynames = names[0] if len(names) == 1 else names
         else:
             super().__init__(
-                dataset.values[design.response], smoothed.reshape(-1, len(keys)), hasconst=False
+                dataset.values[design.response], smoothed, hasconst=False
             )
             self.data.ynames, self.data.xnames = design.inputs[design.response].variable.name, names
         self.formula, self.weights, self.freq_weights = (
@@ -187,8 +187,8 @@ class KernelModel(Model):
         return self._assemble(dataset, settings or self._settings)
 
     def _results(self, estimation: Estimation) -> KernelResults:
-        # Results get a model of their own, which holds neither the caller's frame nor other rows.
-        return self._results_class(self._on(estimation.dataset), estimation)
+        is_same = estimation.dataset is self._dataset
+        return self._results_class(self if is_same else self._on(estimation.dataset), estimation)
 
     def _fit(
         self,

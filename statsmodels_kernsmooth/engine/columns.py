@@ -1,0 +1,45 @@
+"""Columns that are computed a chunk at a time, which spares memory and its page faults."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from .._typing import Floats, Indices
+from .threads import run_chunks
+
+_CACHED_ROWS = 2**15
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    """The product of columns, formed only for the rows that are asked for."""
+
+    factors: tuple[Floats, ...]
+
+    def __getitem__(self, rows: slice | Indices) -> Floats:
+        first, second, *others = (factor[rows] for factor in self.factors)
+        result = first * second
+        for factor in others:
+            result *= factor
+        return result
+
+
+# None stands for a column of ones.
+Column: TypeAlias = Floats | Product | None
+
+
+def lazy_product(*factors: Floats | None) -> Column:
+    """Return the product of columns, without computing it."""
+    present = tuple(factor for factor in factors if factor is not None)
+    return Product(present) if len(present) > 1 else present[0] if present else None
+
+
+def by_chunks(function: Callable[[slice], Floats], size: int) -> Floats:
+    """Return ``function(slice(size))``, with temporaries small enough to stay in the cache."""
+    if size <= _CACHED_ROWS:
+        return function(slice(size))
+    out = np.empty(size)
+    run_chunks(lambda part: np.copyto(out[part], function(part)), size, _CACHED_ROWS)
+    return out

@@ -1,0 +1,19 @@
+"""Copy a column and check it, in one pass."""
+
+from typing import Any
+
+import numpy as np
+
+from .._typing import Floats
+from . import native
+from .threads import run_chunks
+
+
+def checked_copy(numbers: Any) -> tuple[Floats, bool]:
+    """Return a contiguous float64 copy, and whether all of it is finite."""
+    if numbers.dtype != np.float64 or numbers.ndim > 1 or not numbers.flags.aligned:
+        out = numbers.astype(np.float64, order="C")
+        return out, numbers.dtype.kind in "iu" or bool(np.isfinite(out).all())
+    out = np.empty(numbers.size)
+    parts = run_chunks(lambda part: native.loops.copy_if_finite(numbers[part], out[part]), out.size, 2**19)
+    return out, all(parts)
