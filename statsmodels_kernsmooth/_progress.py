@@ -4,6 +4,8 @@ from tqdm import tqdm
 
 from ._settings import settings
 
+DELAY = 2.0
+
 
 class _Bar(tqdm):
     monitor_interval = 0  # the monitor is a thread that would outlive the call
@@ -11,4 +13,4 @@ class _Bar(tqdm):
 
 def progress_bar(description: str, total: int | None) -> tqdm:
     """Return a bar to use as a context manager."""
-    return _Bar(total=total, desc=description, delay=2, leave=False, disable=not settings.progress)
+    return _Bar(total=total, desc=description, delay=DELAY, leave=False, disable=not settings.progress)

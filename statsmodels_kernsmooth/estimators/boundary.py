@@ -49,9 +49,10 @@ class EdgeDensityFit(DensityFit):
         """Return the log of the corrected estimate before it is scaled to integrate to one."""
         raise NotImplementedError
 
-    def _moments(self, at: Floats, count: int, power: int = 1) -> Floats:
+    def _moments(self, rows: Rows, at: Floats, count: int, power: int = 1) -> Floats:
         """Integrate ``u**k * K(u)**power``, for k below `count`, between each target's edges."""
-        profile, bandwidths = self.kernel.profile, self.local_bandwidth(at)
+        profile = self.kernel.profile
+        bandwidths = self.local_bandwidth(at) if rows.stretch else self.bandwidth
         breaks = profile.breaks if isinstance(profile, PiecewiseProfile) else np.arange(-9.0, 10, 6)
         sides = np.searchsorted(self.sample.axis.walls, at, side="right")
         ends = (self.edges[np.array([sides, sides + 1])] - at) / bandwidths
@@ -70,32 +71,32 @@ class EdgeDensityFit(DensityFit):
             term *= u
         return moments[np.where(is_cut, np.cumsum(is_cut) - 1, -1)]
 
-    def _polynomials(self, degree: int, deriv: int, at: Floats) -> Floats:
+    def _polynomials(self, rows: Rows, degree: int, deriv: int, at: Floats) -> Floats:
         """Return the factors that make the kernel exact for polynomial densities up to an edge."""
         hankel = np.add.outer(np.arange(degree + 1), np.arange(degree + 1))
         target = np.eye(degree + 1)[:, deriv : deriv + 1] * math.factorial(deriv)
-        return np.linalg.solve(self._moments(at, 2 * degree + 1)[:, hankel], target[None])[:, :, 0]
+        return np.linalg.solve(self._moments(rows, at, 2 * degree + 1)[:, hankel], target[None])[:, :, 0]
 
-    def _boundary_kernel(self, degree: int, deriv: int = 0) -> AxisCurve:
-        factors = partial(self._polynomials, degree, deriv)
+    def _boundary_kernel(self, rows: Rows, degree: int, deriv: int = 0) -> AxisCurve:
+        factors = partial(self._polynomials, rows, degree, deriv)
         smoother = Smoother(self.kernel.profile, deriv=deriv, factors=factors)
         factor = 1 / (self.sample.nobs * self.bandwidth ** (1 + deriv))
-        return AxisCurve(self.rows, smoother, self.bandwidth, factor=factor, size=factor)
+        return AxisCurve(rows, smoother, self.bandwidth, factor=factor, size=factor)
 
     def curve(self, deriv: int = 0, along: int = 0, *, corrected: bool = False) -> AxisCurve:
         """Return the estimate to first order; if `corrected`, with its leading bias removed."""
         if deriv == CDF:
             return super().curve(CDF, corrected=True)
-        return self._boundary_kernel(deriv + 1 + corrected, deriv)
+        return self._boundary_kernel(self.fixed_rows if corrected else self.rows, deriv + 1 + corrected, deriv)
 
     def roughness(self, at: Floats, deriv: int, along: int = 0) -> Floats:
         """Return the integral of the squared bias-corrected kernel of each target."""
         size = deriv + 3
-        coefs = self._polynomials(size - 1, deriv, at)
-        moments = self._moments(at, 2 * size - 1, power=2)
+        coefs = self._polynomials(self.fixed_rows, size - 1, deriv, at)
+        moments = self._moments(self.fixed_rows, at, 2 * size - 1, power=2)
         hankel = moments[:, np.add.outer(np.arange(size), np.arange(size))]
         integral = np.einsum("ti,tij,tj->t", coefs, hankel, coefs)
-        return integral / self.local_bandwidth(at) ** (1 + 2 * deriv)
+        return integral / self.bandwidth ** (1 + 2 * deriv)
 
     def _zone_knots(self) -> tuple[Floats, Floats]:
         """Return knots over the zones near edges, and the edges that have a zone."""
@@ -197,7 +198,7 @@ class LinearBoundaryFit(EdgeDensityFit):
     """
 
     def _unscaled_logs(self, at: Floats) -> Floats:
-        constant, linear = self._boundary_kernel(0), self._boundary_kernel(1)
+        constant, linear = (self._boundary_kernel(self.rows, degree) for degree in (0, 1))
         level, tilted = (c.raw_sums(self.rows, at, [(0, 1)]) for c in (constant, linear))
         has_rows = level.scaled[0] > 0
         ratio = np.divide(tilted.scaled[0], level.scaled[0], out=np.ones(at.size), where=has_rows)

@@ -59,6 +59,12 @@ class DensityFit:
         return self.bandwidth * longest * (radius if radius < math.inf else 9.0)
 
     @cached_property
+    def fixed_rows(self) -> Rows:
+        """The rows at one bandwidth. Bias correction needs them: unequal ones add bias of their own."""
+        rows = self.rows
+        return Rows(rows.axis, rows.columns, rows.algorithm) if rows.stretch else rows
+
+    @cached_property
     def _unwalled_rows(self) -> Rows:
         rows = self.rows
         if not rows.axis.walls:
@@ -82,8 +88,9 @@ class DensityFit:
     def curve(self, deriv: int = 0, along: int = 0, *, corrected: bool = False) -> AxisCurve:
         """Return the estimate as a linear curve; if `corrected`, with its leading bias removed."""
         if deriv != CDF:
-            profile = self.kernel.corrected_profile if corrected else self.kernel.profile
-            return self._kernel_sum(self.rows, profile, deriv)
+            if corrected:
+                return self._kernel_sum(self.fixed_rows, self.kernel.corrected_profile, deriv)
+            return self._kernel_sum(self.rows, self.kernel.profile, deriv)
         if not corrected:
             return self._mass_beyond(1)
         rows = Rows(self._unwalled_rows.axis, self.rows.columns)
@@ -95,7 +102,7 @@ class DensityFit:
     def neighbourhood(self) -> AxisCurve:
         """Weights that fall from one at each target, for local averages."""
         return AxisCurve(
-            self.rows, Smoother(GAUSSIAN.profile), self.bandwidth, factor=1 / GAUSSIAN.profile.peak
+            self.fixed_rows, Smoother(GAUSSIAN.profile), self.bandwidth, factor=1 / GAUSSIAN.profile.peak
         )
 
     def is_outside(self, at: Floats) -> Mask:
@@ -104,7 +111,7 @@ class DensityFit:
 
     def bump_height(self, at: Floats) -> Floats:
         """Return the typical height of the bump of a row at each position."""
-        return self.kernel.roughness / self.local_bandwidth(at)
+        return np.full(at.size, self.kernel.roughness / self.bandwidth)
 
     def local_bandwidth(self, at: Floats) -> Floats:
         """Return the bandwidth of a row at each position."""
@@ -114,7 +121,7 @@ class DensityFit:
     def roughness(self, at: Floats, deriv: int, along: int = 0) -> Floats:
         """Return the integral of the squared bias-corrected kernel of each target."""
         profile = self.curve(deriv, corrected=True).smoother.profile
-        return profile.moment(0, power=2) / self.local_bandwidth(at) ** (1 + 2 * deriv)
+        return profile.moment(0, power=2) * np.full(at.size, self.bandwidth ** -(1 + 2 * deriv))
 
     def pdf(self, at: Floats, deriv: int = 0, along: int = 0) -> Floats:
         """Return the density or a derivative."""

@@ -13,6 +13,7 @@ from .._typing import Floats
 from ..bandwidth.adaptive import abramson_stretch
 from ..bandwidth.density import DENSITY_SELECTORS, DensitySelector
 from ..bandwidth.joint_density import JOINT_DENSITY_SELECTORS, JointDensitySelector
+from ..bandwidth.scales import from_gaussian
 from ..estimators.boundary import LinearBoundaryFit, ReflectedFit
 from ..estimators.density import CDF, DensityFit
 from ..estimators.distribution import Distribution
@@ -91,7 +92,10 @@ class DensityEstimation(CurveEstimation):
         if isinstance(sample, JointSample):
             return JointDensityFit(sample, kernel, bandwidths, bounds, algorithm)
         bandwidth = float(bandwidths[0])
-        stretch = abramson_stretch(sample, bandwidth, bounds[0]) if self.options.adaptive else None
+        stretch = None
+        if self.options.adaptive:
+            pilot = bandwidth / from_gaussian(kernel, sample.effective_size)
+            stretch = abramson_stretch(sample, pilot, bounds[0])
         if bounds[0] == UNBOUNDED and not sample.axis.walls:
             return DensityFit(sample, kernel, bandwidth, stretch=stretch, algorithm=algorithm)
         corrected = ReflectedFit if self.settings.boundary == "reflect" else LinearBoundaryFit

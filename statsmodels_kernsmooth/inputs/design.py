@@ -246,6 +246,11 @@ def scatter(values: Any, rows: Mask, name: str) -> Any:
 
 def _evaluate_complete(expression: Expression, data: Any) -> Any:
     columns = {name: look_up(data, name, "The new data") for name in expression.columns}
+    if not expression.is_local:
+        raise ValueError(
+            f"{expression.code} depends on the whole column, so it would mean something else on new "
+            "data. Use center() or standardize(), or compute the column before fitting."
+        )
     if not expression.is_stateful:
         return expression.evaluate(columns)
     rows = complete_rows(expression, columns)

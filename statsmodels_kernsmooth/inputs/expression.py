@@ -58,11 +58,14 @@ class Expression:
     ----------
     columns : list of str
         The names that hold one value a row. New data must supply them.
+    is_local : bool
+        Whether a row's value is free of the rows after it, unlike that of ``x - x.mean()``.
     """
 
     def __init__(self, code: str, columns: list[str], variables: dict[str, Any]) -> None:
         self.code, self.columns, self.variables = code, columns, variables
         self.is_column = len(columns) == 1 and code in (columns[0], f"Q({columns[0]!r})")
+        self.is_local = True
         self._state: dict[str, Any] = {"transforms": {}}
         if not self.is_column:
             self._factor = patsy.EvalFactor(code)
@@ -153,11 +156,26 @@ class Expression:
                     ) from error
             raise ValueError(f"Cannot evaluate {self.code}: {error.__cause__ or error}") from error
 
+    def check_locality(self, columns: Mapping[str, Any], values: Any) -> None:
+        """Note whether the first rows alone give the values that all rows gave them."""
+        if self.is_column or np.ndim(values) != 1:
+            return
+        whole = pd.Series(as_column(values, self.code))
+        for count in (2, 9):
+            try:
+                with np.errstate(all="ignore"):
+                    first = self.evaluate({name: columns[name][:count] for name in self.columns})
+            except ValueError:
+                first = []
+            if not _same_values(pd.Series(as_column(first, self.code)), whole[:count]):
+                self.is_local = False
+
     def to_state(self) -> dict[str, Any]:
         """Describe the expression in plain data."""
         return {
             "code": self.code,
             "columns": self.columns,
+            "is_local": self.is_local,
             "variables": {name: _freeze(name, value) for name, value in self.variables.items()},
             "transforms": [vars(transform) for transform in self._state["transforms"].values()],
         }
@@ -167,10 +185,17 @@ class Expression:
         """Rebuild an expression from `to_state`."""
         variables = {name: _thaw(*value) for name, value in state["variables"].items()}
         expression = cls(state["code"], state["columns"], variables)
+        expression.is_local = state["is_local"]
         transforms = expression._state["transforms"].values()
         for transform, learnt in zip(transforms, state["transforms"], strict=True):
             vars(transform).update(learnt)
         return expression
+
+
+def _same_values(first: pd.Series, second: pd.Series) -> bool:
+    if len(first) == len(second) and first.dtype.kind in "fiu" and second.dtype.kind in "fiu":
+        return bool(np.allclose(first, second, rtol=1e-12, atol=0, equal_nan=True))
+    return first.astype(str).tolist() == second.astype(str).tolist()
 
 
 def _freeze(name: str, value: Any) -> tuple[str | None, Any]:

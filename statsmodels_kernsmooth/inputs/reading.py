@@ -238,6 +238,7 @@ class _Reader:
                 stateful.append(key)
             else:
                 raw = source.expression.evaluate(self.columns)
+                source.expression.check_locality(self.columns, raw)
                 inputs[key], values[key] = self._learn(key, source, raw, is_weightless)
         kept = np.ones(0, dtype=bool)
         while stateful and not np.array_equal(kept, kept := ~(self._is_missing() | is_weightless)):

@@ -1,0 +1,40 @@
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).parents[1]
+ENGINE = ROOT / "statsmodels_kernsmooth" / "engine"
+if not any((ENGINE / f"_portable{suffix}").exists() for suffix in EXTENSION_SUFFIXES):
+    # The source is not built in place, so test the installed package.
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != ROOT]
+
+plt.switch_backend("agg")
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(params=["portable", "avx2"])
+def build(request, monkeypatch):
+    from importlib import import_module
+
+    from statsmodels_kernsmooth.engine import _portable, native
+
+    if request.param == "avx2" and not _portable.supports_avx2():
+        pytest.skip("this processor has no AVX2")
+    monkeypatch.setattr(native, "loops", import_module(f"{native.__package__}._{request.param}"))

@@ -1,0 +1,98 @@
+"""The formula language."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from samples import frame
+
+import statsmodels_kernsmooth as smk
+
+DATA = frame(150)
+
+
+def fitted(formula, data=DATA, **options):
+    return smk.local_linear(formula, data, **options).fit(0.5)
+
+
+@pytest.mark.parametrize("formula", ["x", "~ x", "~ s(x)"])
+def test_density_spellings(formula):
+    assert smk.kde(formula, DATA).fit().bw == smk.KernelDensity(DATA.x).fit().bw
+
+
+@pytest.mark.parametrize(("name", "code"), [("s", "s"), ("dose mg", "Q('dose mg')"), ("größe", "größe"), ("C", "C")])
+def test_awkward_column_names(name, code):
+    data = DATA.rename(columns={"x": name})
+    res = fitted(f"y ~ s({code})", data)
+    assert_allclose(res.predict(data), fitted("y ~ s(x)").fittedvalues)
+    assert res.plot().axes[0].get_xlabel() == name
+
+
+def test_transforms_replay_on_new_data():
+    logged = fitted("y ~ s(np.log(x))")
+    expected = smk.LocalLinear(DATA.y, np.log(DATA.x)).fit(0.5).predict(np.log([1.0, 2.0]))
+    assert_allclose([logged.predict({"x": [1.0, 2.0]}), logged.predict([1.0, 2.0])], [expected] * 2)
+    band = logged.conf_band()
+    assert_allclose(logged.predict(band.grid), band.estimate)
+    assert_allclose(fitted("y ~ s(center(x))").predict({"x": [1.0, np.nan]}), fitted("y ~ s(x)").predict([1.0, np.nan]))
+
+
+def test_transforms_learn_from_the_kept_rows():
+    data = DATA.assign(x=DATA.x.mask(DATA.index == 0), y=DATA.y.mask(DATA.x > 5))
+    assert_allclose(fitted("y ~ s(standardize(x))", data).fittedvalues, fitted("y ~ s(standardize(x))", data.dropna()).fittedvalues)
+
+
+def test_lags_are_taken_before_rows_drop():
+    data = DATA.assign(y=DATA.y.mask(DATA.f == 3))
+    assert_allclose(fitted("y ~ s(x.shift())", data).fittedvalues, fitted("y ~ s(lag)", data.assign(lag=data.x.shift())).fittedvalues)
+
+
+def test_code_that_summarises_its_column_is_refused_on_new_data():
+    with pytest.raises(ValueError, match="center"):
+        fitted("y ~ s(x - x.mean())").predict({"x": [1.0, 2.0]})
+
+
+def test_names_come_from_the_caller():
+    h, power, other = 0.3, 2, DATA.z.to_numpy()  # noqa: F841
+    res = smk.local_polynomial("y ~ s(x ** power, bw=h, kernel='biweight', degree=0) + other", DATA).fit()
+    assert (res.bw, res.model.kernel.name, res.model.degree) == (0.3, "biweight", 0)
+    assert list(res.params.index) == ["other", "s(x ** power)"]
+
+
+def test_subset():
+    expected = fitted("y ~ s(x)", DATA[DATA.g == "a"], weights="w").fittedvalues
+    for subset in (DATA.g == "a", DATA.index[DATA.g == "a"]):
+        found = fitted("y ~ s(x)", subset=subset, weights=DATA.w.to_numpy()).fittedvalues
+        assert_allclose(found, expected)
+        assert found.index.equals(expected.index)
+
+
+def test_bandwidth_forms():
+    model = smk.local_linear("y ~ s(x, z, C(g))", DATA)
+    expected = model.fit([0.5, 0.7, 0.2])
+    assert expected.bw.to_dict() == {"x": 0.5, "z": 0.7, "g": 0.2}
+    for bw in ({"g": 0.2, "z": 0.7, "x": 0.5}, expected.bw):
+        assert_allclose(model.fit(bw).fittedvalues, expected.fittedvalues)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("y ~ x + z", {}, r"Did you mean 'y ~ s\(x\) \+ z'"),
+        ("y ~ s(x):z", {}, "nested or interacted"),
+        ("y ~ np.log(s(x))", {}, "nested or interacted"),
+        ("~ s(x)", {}, "no response"),
+        ("y ~ s(x, 0.5)", {}, "uses no column"),
+        ("y ~ s(x, h=1)", {}, "Unknown option 'h'.*bw, kernel, degree"),
+        ("y ~ s(x, bw=1)", {}, "bw is given both"),
+        ("y ~ s(x, kernel='uniform')", {"kernel": "gaussian"}, "kernel is set both"),
+        ("y ~ s(x, degree=2)", {}, "degree is set both"),
+        ("y ~ s(log(x))", {}, r"np\.log"),
+        ("y ~ s(xx)", {}, "no column 'xx'.*Did you mean 'x'"),
+        ("g ~ s(x)", {}, "g must hold numbers"),
+        ("y ~ s(x)", {"weights": "ww"}, "no column 'ww'"),
+        ("y ~ s(x)", {"breaks": [9]}, "No row of x lies above the break"),
+    ],
+)
+def test_mistakes_are_explained(formula, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        fitted(formula, **options)

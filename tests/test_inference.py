@@ -1,0 +1,192 @@
+"""Standard errors, bands and tests. `benchmarks/levels.py` measures their levels at length."""
+
+import tracemalloc
+
+import numpy as np
+import oracle
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import frame, load
+from scipy import stats
+
+import statsmodels_kernsmooth as smk
+
+AT = np.array([0.5, 3.0, 5.5])
+CLUSTERED = {"cov_type": "cluster", "cov_kwds": {"groups": "firm"}}
+
+
+def dependent_variance(scores, data, cov_type):
+    if cov_type == "cluster":
+        totals = pd.DataFrame(scores.T).groupby(data.firm.to_numpy()).sum()
+        return (totals**2).sum().to_numpy() * 25 / 24
+    lags = np.abs(np.subtract.outer(*[np.arange(len(data))] * 2))
+    return np.einsum("ti,ij,tj->t", scores, np.maximum(1 - lags / 5, 0), scores)
+
+
+def options_of(cov_type):
+    return {"cov_type": cov_type, "cov_kwds": {"cluster": {"groups": "firm"}, "HAC": {"maxlags": 4}}.get(cov_type)}
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "biweight"])
+@pytest.mark.parametrize("cov_type", ["pooled", "nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"])
+def test_regression_errors_are_the_sandwich(cov_type, kernel):
+    data = frame(200)
+    x, y, w = data[["x", "y", "w"]].to_numpy().T
+    res = smk.local_linear("y ~ s(x)", data, kernel=kernel, weights="w").fit(0.6, **options_of(cov_type))
+    hat = oracle.smoother(x, x, 0.6, 1, kernel, w)
+    e, room, df = y - hat @ y, 1 - np.diag(hat), 200 - np.trace(hat)
+    ranks = np.argsort(np.argsort(x))
+    near = np.abs(ranks.clip(7, 192)[:, None] - ranks) <= 7
+    variances = {"HC0": e**2, "HC1": e**2 * 200 / df, "HC2": e**2 / room, "HC3": (e / room) ** 2}
+    variances["nonrobust"] = np.full(200, w @ e**2 / w.mean() / df)
+    variances["pooled"] = near @ (w * e) ** 2 / (near @ (w * room) ** 2)
+    found = res.get_prediction(AT).summary_frame()
+    for degree, column in ((1, "mean_se"), (2, "mean_bc_se")):
+        weights = oracle.smoother(x, AT, 0.6, degree, kernel, w)
+        is_dependent = cov_type not in variances
+        expected = dependent_variance(weights * e, data, cov_type) if is_dependent else weights**2 @ variances[cov_type]
+        assert_allclose(found[column] ** 2, expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("cov_type", ["HC0", "cluster", "HAC"])
+def test_density_errors_are_the_sandwich(cov_type):
+    data = frame(200)
+    x, w = data[["x", "w"]].to_numpy().T
+    res = smk.kde("~ x", data, weights="w").fit(0.4, **options_of(cov_type))
+    for which, terms in (("pdf", stats.norm.pdf(AT[:, None], x, 0.4)), ("cdf", stats.norm.cdf(AT[:, None], x, 0.4))):
+        scores = (terms - np.average(terms, axis=1, weights=w)[:, None]) * w / w.sum()
+        expected = (scores**2).sum(axis=1) if cov_type == "HC0" else dependent_variance(scores, data, cov_type)
+        assert_allclose(res.get_prediction(AT, which=which).se_mean ** 2, expected, rtol=1e-8)
+
+
+def test_large_samples_agree_across_algorithms():
+    model = smk.local_linear("y ~ s(x)", frame(10000).assign(x=lambda d: d.z**3), weights="w")
+    points = np.linspace(-8, 8, 2000)
+    direct, *others = (model.fit(0.5, algorithm=a).get_prediction(points).summary_frame() for a in ("direct", "cells", "tree"))
+    for other in others:
+        assert_allclose(other, direct, rtol=1e-7, atol=1e-8)
+
+
+def test_critical_value_is_that_of_explicit_multipliers(rng):
+    data = frame(200)
+    res = smk.local_linear("y ~ s(x)", data).fit(0.4, cov_type="HC0")
+    band = res.conf_band(reps=20000)
+    scores = oracle.smoother(data.x.to_numpy(), band.grid, 0.4, 2) * res.resid.to_numpy()
+    draws = rng.normal(size=(20000, 200)) @ (scores.T / np.linalg.norm(scores, axis=1))
+    assert_allclose(band.critical_value, np.quantile(np.abs(draws).max(axis=1), 0.95), atol=0.04)
+    assert_allclose(band.grid[[0, -1]], data.x.quantile([0.01, 0.99]))
+
+
+METHODS = [
+    ({}, {"method": "wild"}),
+    ({}, {"method": "wild", "wild_weights": "mammen"}),
+    ({}, {"method": "pairs"}),
+    ({}, {"method": "block"}),
+    (CLUSTERED, {"method": "wild", "wild_weights": "webb"}),
+    (CLUSTERED, {"method": "pairs"}),
+    ({"cov_type": "HAC"}, {"method": "wild"}),
+]
+
+
+@pytest.mark.parametrize(("fit", "method"), METHODS)
+@pytest.mark.parametrize("curve", ["level", "slope", "pdf", "cdf"])
+def test_methods_agree_and_repeat(curve, fit, method):
+    model = smk.kde("~ z", frame(600)) if curve[1:] == "df" else smk.local_linear("y ~ s(x)", frame(600))
+    res, what = model.fit(0.4, **fit), {"slope": {"deriv": 1}, "cdf": {"which": "cdf"}}.get(curve, {})
+    band = res.conf_band(**what, **method)
+    assert_allclose(band.critical_value, res.conf_band(**what).critical_value, rtol=0.2)
+    assert np.all((band.lower <= band.estimate) & (band.estimate <= band.upper))
+    with smk.config(threads=1):
+        assert_array_equal(res.conf_band(**what, **method).upper, band.upper)
+    assert res.conf_band(**what, **method, rng=5).critical_value != band.critical_value
+
+
+def test_resampling_holds_no_matrix_of_rows_by_draws():
+    res = smk.local_linear("y ~ s(x)", frame(50000)).fit(0.2)
+    tracemalloc.start()
+    res.conf_band(method="wild", reps=400)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50000 * 400 * 8 / 4
+
+
+def test_long_resampling_shows_progress(capsys, monkeypatch):
+    monkeypatch.setattr(smk._progress, "DELAY", 0)
+    res = smk.kde("~ x", frame()).fit()
+    with smk.config(progress=False):
+        res.conf_band(method="pairs", reps=20)
+    assert not capsys.readouterr().err
+    res.conf_band(method="pairs", reps=20)
+    assert "Bootstrap" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", ["skewed regression", "density", "bounded density"])
+def test_band_holds(kind, rng):
+    def holds():
+        x = rng.lognormal(0, 0.6, 500)
+        if kind == "density":
+            res, truth = smk.KernelDensity(np.log(x)).fit(), stats.norm(0, 0.6).pdf
+        elif kind == "bounded density":
+            res, truth = smk.KernelDensity(rng.exponential(size=500), bounds=(0, None)).fit(), stats.expon.pdf
+        else:
+            res, truth = smk.LocalLinear(np.log(x) + 0.1 * (rng.chisquare(4, 500) - 4), x).fit(), np.log
+        band = res.conf_band(reps=499, rng=rng)
+        return np.all((band.lower <= truth(band.grid)) & (truth(band.grid) <= band.upper))
+
+    # A level of 95% falls outside these counts once in a hundred runs.
+    assert 135 <= sum(holds() for _ in range(150)) <= 149
+
+
+def test_motorcycle_intervals_follow_the_noise():
+    res = smk.local_linear("accel ~ s(times)", load("mcycle")).fit()
+    found = res.get_prediction([5.0, 8.0, 30.0, 35.0]).summary_frame()
+    for widths in (found.mean_ci_upper - found.mean_ci_lower, found.obs_ci_upper - found.obs_ci_lower):
+        assert 5 * widths[:2].max() < widths[2:].min()
+
+
+def test_conditional_variance_and_prediction_intervals(rng):
+    x = rng.random(6000)
+    y = 2 * x + (0.1 + x) * rng.normal(size=6000)
+    res = smk.LocalLinear(y[:3000], x[:3000]).fit()
+    assert_allclose(res.conditional_variance([0.2, 0.5, 0.8]), [0.09, 0.36, 0.81], rtol=0.25)
+    found = res.get_prediction(x[3000:]).summary_frame()
+    is_inside = (found.obs_ci_lower < y[3000:]) & (y[3000:] < found.obs_ci_upper)
+    assert is_inside.groupby(x[3000:] > 0.5).mean().between(0.93, 0.97).all()
+
+
+@pytest.mark.parametrize("options", [{}, CLUSTERED, {"cov_type": "HAC"}])
+def test_tests_reject_what_is_false(options):
+    data = frame(600).assign(line=lambda d: d.x + d.z)
+    res = smk.local_linear("y ~ s(x)", data, weights="w").fit(**options)
+    assert res.test_constant().pvalue == res.test_linear().pvalue == 1 / 1000
+    assert res.test_linear(reps=99).pvalue == 1 / 100
+    assert res.test_parametric(smf.ols("y ~ x + I(x**2)", data).fit()).pvalue < 0.01
+    assert res.test_parametric(smf.ols("y ~ np.sin(x)", data).fit()).pvalue > 0.05
+    assert smk.local_linear("line ~ s(x)", data).fit(**options).test_linear().pvalue > 0.05
+    density = smk.kde("~ z", data, weights="w").fit(**options)
+    assert density.test_distribution(stats.norm()).pvalue > 0.05
+    assert density.test_distribution(stats.norm(0.4, 1)).pvalue < 0.01
+    assert "H0: s(x) is linear" in str(res.test_linear())
+
+
+def test_size_of_a_test_with_clusters(rng):
+    firm, rejections = np.arange(600) % 30, np.zeros(2)
+    for _ in range(200):
+        x = rng.normal(size=30)[firm] + 0.5 * rng.normal(size=600)
+        model = smk.LocalLinear(x + rng.normal(size=30)[firm] + rng.normal(size=600), x)
+        fits = model.fit(1.0), model.fit(1.0, cov_type="cluster", cov_kwds={"groups": firm})
+        rejections += [res.test_linear(reps=199, rng=rng).pvalue <= 0.05 for res in fits]
+    assert rejections[0] > 40
+    assert 3 <= rejections[1] <= 19
+
+
+def test_parametric_plot_marks_where_the_fit_fails():
+    data = frame()
+    res = smk.local_linear("y ~ s(x)", data).fit()
+    for formula, fails in (("y ~ x", True), ("y ~ np.sin(x)", False)):
+        legend = res.test_parametric(smf.ols(formula, data).fit()).plot().axes[0].get_legend()
+        assert ("outside the band" in [text.get_text() for text in legend.get_texts()]) == fails
+    with pytest.raises(ValueError, match="same response and rows"):
+        res.test_parametric(smf.ols("z ~ x", data).fit())
