@@ -43,19 +43,22 @@ def regression_sample(rng, design, n, twist):
     if "cov_type" in fit:
         if "by x" in twist:  # clusters share x as well as a shock, or x is time
             order = np.argsort(x + ("clusters" in twist) * 0.5 * x.std() * rng.normal(size=n))
-            ranks = np.argsort(np.argsort(fit.get("cov_kwds", {}).get("groups", np.arange(n)), kind="stable"))
+            ranks = np.argsort(
+                np.argsort(fit.get("cov_kwds", {}).get("groups", np.arange(n)), kind="stable")
+            )
             x = x[order][ranks]
         spread = np.sqrt(np.mean([design.noise(rng, x) ** 2 for _ in range(100)], axis=0))
         y = design.mean(x) + spread * shocks
     return x, y, model, fit
 
 
-def holds(band, intervals, truth):
+def holds(band, predict, truth):
     """Whether the band holds, its median width, and whether three intervals hold."""
-    frame = intervals.summary_frame()
-    inside = (frame.mean_ci_lower <= truth) & (truth <= frame.mean_ci_upper)
+    three = [0, len(truth) // 2, -1]
+    lower, upper = predict(band.grid[three]).conf_int().T
+    inside = (lower <= truth[three]) & (truth[three] <= upper)
     everywhere = np.all((band.lower <= truth) & (truth <= band.upper))
-    return everywhere, np.median(band.upper - band.lower), *inside.iloc[[0, len(truth) // 2, -1]]
+    return everywhere, np.median(band.upper - band.lower), *inside
 
 
 def method_of(twist):
@@ -68,7 +71,7 @@ def regression_band(name, n, twist, rng):
     kernel = "epanechnikov" if "Epanechnikov" in twist else "gaussian"
     res = smk.LocalPolynomial(y, x, int("Watson" not in twist), kernel=kernel, **model).fit(**fit)
     band = res.conf_band(deriv=deriv, method=method_of(twist), rng=rng)
-    return holds(band, res.get_prediction(band.grid, deriv=deriv), design.truth(band.grid, deriv))
+    return holds(band, partial(res.get_prediction, deriv=deriv), design.truth(band.grid, deriv))
 
 
 def density_band(name, n, twist, rng):
@@ -81,7 +84,7 @@ def density_band(name, n, twist, rng):
     truth = getattr(distribution, options["which"])(band.grid)
     if options["deriv"]:
         truth = (distribution.pdf(band.grid + 1e-7) - truth) / 1e-7
-    return holds(band, res.get_prediction(band.grid, **options), truth)
+    return holds(band, partial(res.get_prediction, **options), truth)
 
 
 def show_band(means):
@@ -102,7 +105,9 @@ def form_test(test, name, n, twist, rng):
         bw, by = (None, groups) if test == "equal" else (x.std(), None)
         res = smk.local_linear("y ~ s(x)", frame, by=by, **model).fit(bw=bw, **fit)
         arguments = [smf.ols("y ~ x + I(x**2)", frame).fit()] * (test == "parametric")
-        rejections.append(getattr(res, f"test_{test}")(*arguments, reps=499, rng=rng).pvalue <= 0.05)
+        rejections.append(
+            getattr(res, f"test_{test}")(*arguments, reps=499, rng=rng).pvalue <= 0.05
+        )
     return rejections
 
 
@@ -125,7 +130,9 @@ def correlated_frame(rng, n, twist):
     """Regressors correlated at 0.6, and heteroskedastic errors."""
     x, z, w = rng.multivariate_normal(np.zeros(3), 0.6 + 0.4 * np.eye(3), n).T
     noise, model, fit = dependent_normal(rng, n, twist)
-    frame = pd.DataFrame({"x": x, "z": z, "w": w + 0.5 * np.cos(2 * x), "g": rng.random(n) < stats.norm.cdf(x / 2)})
+    frame = pd.DataFrame(
+        {"x": x, "z": z, "w": w + 0.5 * np.cos(2 * x), "g": rng.random(n) < stats.norm.cdf(x / 2)}
+    )
     frame["noise"] = noise * (0.4 + 0.15 * np.abs(w))
     return frame, model, fit
 
@@ -144,7 +151,9 @@ def effects(formula, n, twist, rng):
     """Whether each parameter's interval holds, and then the band along x."""
     frame, model, fit = correlated_frame(rng, n, twist)
     others = {"w": 0.5 * frame.w, "z": frame.z**2 / 2 + frame.z, "g": 0.3 * frame.g}
-    frame["y"] = np.sin(2 * frame.x) + frame.noise + sum(v for k, v in others.items() if k in formula)
+    frame["y"] = (
+        np.sin(2 * frame.x) + frame.noise + sum(v for k, v in others.items() if k in formula)
+    )
     res = smk.local_linear(formula, frame, **model).fit(**fit)
     truths = {"w": 0.5, "x": 2 * np.exp(-2), "z": 1.0, "g": 0.3}
     found = dict.fromkeys(truths, np.nan)
@@ -172,33 +181,73 @@ def cells(measure, labels):
 
 SIZES = (200, 500, 2000)
 BAND = ["Design", "n", "Twist", "Band", "Width", "1st percentile", "Middle", "99th percentile"]
-TWISTS = ["slope", "Nadaraya-Watson", "weights", "clusters", "AR(1)", "adaptive"]
-OTHERS = ["Epanechnikov", "clusters, by x", "AR(1), by x", "wild", "pairs", "clusters, wild", "clusters, pairs", "AR(1), block"]
+TWISTS = ["slope", "Nadaraya-Watson", "weights", "clusters", "AR(1)"]
+OTHERS = [
+    "Epanechnikov",
+    "clusters, by x",
+    "AR(1), by x",
+    "wild",
+    "pairs",
+    "clusters, wild",
+    "clusters, pairs",
+    "AR(1), block",
+]
 DENSITY_TWISTS = ["slope", "cdf", "weights", "clusters", "AR(1)", "adaptive", "pairs"]
-TEST_SETTINGS = [("sine", 200, ""), ("hetero", 200, ""), ("skew", 500, ""), *(("hetero", 1000, t) for t in TWISTS[2:5])]
+TEST_SETTINGS = [
+    ("sine", 200, ""),
+    ("hetero", 200, ""),
+    ("skew", 500, ""),
+    *(("hetero", 1000, t) for t in TWISTS[2:5]),
+]
 MODELS = ["y ~ s(x)", "y ~ s(x) + w + g", "y ~ s(x) + s(z)", "y ~ s(x) + s(z) + w"]
 PARTS = {
-    "regression": (BAND, cells(regression_band, [(d, n, "") for d in REGRESSIONS for n in SIZES]), show_band),
+    "regression": (
+        BAND,
+        cells(
+            regression_band,
+            [(d, n, "") for d in REGRESSIONS for n in (SIZES if d in STANDARD else [500])],
+        ),
+        show_band,
+    ),
     "twists": (
         BAND,
-        cells(regression_band, [(d, 1000, t) for t in TWISTS for d in STANDARD] + [("sine", 1000, t) for t in OTHERS]),
+        cells(
+            regression_band,
+            [(d, 1000, t) for t in TWISTS for d in STANDARD]
+            + [(d, 1000, "adaptive") for d in ("hetero", "skew")]
+            + [("sine", 1000, t) for t in OTHERS],
+        ),
         show_band,
     ),
     "density": (
         BAND,
-        cells(density_band, [(d, n, "") for d in DENSITIES for n in SIZES] + [("gamma(4)", 1000, t) for t in DENSITY_TWISTS]),
+        cells(
+            density_band,
+            [(d, n, "") for d in DENSITIES for n in SIZES]
+            + [("gamma(4)", 1000, t) for t in DENSITY_TWISTS],
+        ),
         show_band,
     ),
     "tests": (
         ["Test", "Design", "n", "Twist", "Size", "Power"],
-        cells(form_test, [(t, *s) for t in ("constant", "linear", "parametric", "equal") for s in TEST_SETTINGS])
-        + [((t, "normal density", n, w), partial(density_test, t, n, w)) for t in ("distribution", "equal") for _, n, w in TEST_SETTINGS[1:]]
+        cells(
+            form_test,
+            [(t, *s) for t in ("constant", "linear", "parametric", "equal") for s in TEST_SETTINGS],
+        )
+        + [
+            ((t, "normal density", n, w), partial(density_test, t, n, w))
+            for t in ("distribution", "equal")
+            for _, n, w in TEST_SETTINGS[1:]
+        ]
         + [(("significance", "correlated", 300, ""), partial(significance_test, 300, ""))],
         show_shares,
     ),
     "effects": (
         ["Model", "n", "Twist", "w", "x", "z", "g", "Band of x", "Band of z"],
-        cells(effects, [(m, 1000, t) for m in MODELS for t in ("", "clusters")] + [("y ~ s(x, g)", 300, "")]),
+        cells(
+            effects,
+            [(m, 1000, t) for m in MODELS for t in ("", "clusters")] + [("y ~ s(x, g)", 300, "")],
+        ),
         show_shares,
     ),
 }

@@ -56,7 +56,9 @@ def local_linear(formula):
     x, y = curve(10**6)
     frame, grid, h = pd.DataFrame({"x": x, "y": y}), np.linspace(x.min(), x.max(), 401), 0.02
     peer, theirs = time_in_r("KernSmooth", f"locpoly(x, y, bandwidth = {h})$y", x=x, y=y)
-    model = partial(smk.local_linear, "y ~ s(x)", frame) if formula else partial(smk.LocalLinear, y, x)
+    model = (
+        partial(smk.local_linear, "y ~ s(x)", frame) if formula else partial(smk.LocalLinear, y, x)
+    )
     ours, values = best_time(lambda: model().fit(bw=h).predict(grid))
     exact = oracle.smoother(x, grid[::100], h) @ y
     return peer, ours, *errors(exact, y.std(), values[::100], theirs[::100])
@@ -151,9 +153,24 @@ CASES = [
     ("2-D density, 128 x 128 points, n = 1e6", "R bkde2D", 3, joint_density),
     ("5-D density at its rows, n = 1e4", "scipy", 8, partial(density_at_rows, 10**4, 5)),
     ("wages on 5 mixed regressors by aic", "R npregbw", 30, mixed_regression),
-    ("default 2-D fit, n = 1e5", "R gam", 1, partial(against_mgcv, 10**5, "y ~ s(x, z)", "gam({})")),
-    ("smooth and 10 controls, n = 1e6", "R bam", 2, partial(against_mgcv, 10**6, f"y ~ s(x) + {CONTROLS}", BAM)),
-    ("three smooths, n = 1e6", "R bam", 2, partial(against_mgcv, 10**6, "y ~ s(x) + s(z) + s(v)", BAM)),
+    (
+        "default 2-D fit, n = 1e5",
+        "R gam",
+        1,
+        partial(against_mgcv, 10**5, "y ~ s(x, z)", "gam({})"),
+    ),
+    (
+        "smooth and 10 controls, n = 1e6",
+        "R bam",
+        2,
+        partial(against_mgcv, 10**6, f"y ~ s(x) + {CONTROLS}", BAM),
+    ),
+    (
+        "three smooths, n = 1e6",
+        "R bam",
+        2,
+        partial(against_mgcv, 10**6, "y ~ s(x) + s(z) + s(v)", BAM),
+    ),
 ]
 
 if __name__ == "__main__":
@@ -168,6 +185,8 @@ if __name__ == "__main__":
         except (ImportError, MissingPeerError) as error:
             print_row(work, peer, f"skipped: {error}", *[""] * 5)
             continue
-        ratio = f"{theirs / ours:.{0 if theirs > 100 * ours else 2}f}" + " (short)" * (theirs < target * ours)
+        ratio = f"{theirs / ours:.{0 if theirs > 100 * ours else 2}f}" + " (short)" * (
+            theirs < target * ours
+        )
         shown = [f"{error:.0e}" for error in found] + [""] * (2 - len(found))
         print_row(work, peer, duration(theirs), duration(ours), ratio, f"{target:.3g}", *shown)

@@ -13,4 +13,6 @@ class _Bar(tqdm):
 
 def progress_bar(description: str, total: int | None) -> tqdm:
     """Return a bar to use as a context manager."""
-    return _Bar(total=total, desc=description, delay=DELAY, leave=False, disable=not settings.progress)
+    return _Bar(
+        total=total, desc=description, delay=DELAY, leave=False, disable=not settings.progress
+    )

@@ -10,18 +10,28 @@ from samples import frame
 import statsmodels_kernsmooth as smk
 
 DATA = frame(60).assign(
-    day=lambda d: pd.Timestamp("2021-03-01", tz="Europe/Oslo") + pd.to_timedelta(10 * d.x, unit="D"),
+    day=lambda d: (
+        pd.Timestamp("2021-03-01", tz="Europe/Oslo") + pd.to_timedelta(10 * d.x, unit="D")
+    ),
     band=lambda d: pd.cut(d.z, [-9, 0, 9]),
 )
 DATA.index = pd.MultiIndex.from_arrays([DATA.g, pd.period_range("2000", periods=60, freq="M")])
 CLUSTERED = {"cov_type": "cluster", "cov_kwds": {"groups": "firm"}}
 FITS = {
-    "density": lambda: smk.kde("~ x", DATA, bounds=(0, 6), breaks=[3], weights="w").fit(adaptive=True),
-    "own_kernel": lambda: smk.KernelDensity(DATA.z.to_numpy(), kernel=smk.Kernel(lambda u: 1 - abs(u), support=1)).fit(),
+    "density": lambda: smk.kde("~ x", DATA, bounds=(0, 6), breaks=[3], weights="w").fit(
+        adaptive=True
+    ),
+    "own_kernel": lambda: smk.KernelDensity(
+        DATA.z.to_numpy(), kernel=smk.Kernel(lambda u: 1 - abs(u), support=1)
+    ).fit(),
     "joint_density": lambda: smk.kde("~ x + z", DATA).fit(),
     "regression": lambda: smk.local_linear("y ~ s(day)", DATA, freq_weights="f").fit(adaptive=True),
-    "additive": lambda: smk.nadaraya_watson("y ~ s(np.log(x)) + s(center(z), bw=0.7) + C(g, Treatment('b')) + bs(w, df=3)", DATA).fit(**CLUSTERED),
-    "joint_regression": lambda: smk.local_polynomial("y ~ s(x, band, kernel='biweight')", DATA).fit(),
+    "additive": lambda: smk.nadaraya_watson(
+        "y ~ s(np.log(x)) + s(center(z), bw=0.7) + C(g, Treatment('b')) + bs(w, df=3)", DATA
+    ).fit(**CLUSTERED),
+    "joint_regression": lambda: smk.local_polynomial(
+        "y ~ s(x, band, kernel='biweight')", DATA
+    ).fit(),
     "conditional": lambda: smk.conditional_kde("y ~ s(x, C(g))", DATA).fit(),
     "classifier": lambda: smk.naive_bayes("g ~ s(y) + C(f)", DATA).fit(),
     "groups": lambda: smk.local_linear("y ~ s(x)", DATA, by="band").fit(),

@@ -44,7 +44,9 @@ def test_plug_ins_approach_the_best_bandwidth(name, rng):
 @pytest.mark.parametrize(("formula", "name"), SELECTORS)
 def test_every_kernel_smooths_about_as_much(formula, name, kernel):
     data = frame(400)
-    gaussian = smk.Kernel(kernel).convert_bandwidth(selected(formula, data, name, kernel=kernel, weights="w"), "gaussian")
+    gaussian = smk.Kernel(kernel).convert_bandwidth(
+        selected(formula, data, name, kernel=kernel, weights="w"), "gaussian"
+    )
     # Cross-validation has a different, rougher criterion for each kernel.
     factor = 2.5 if name in ("cv_ls", "cv_ml", "aic") else 1 + 1e-9
     assert 1 / factor < gaussian / selected(formula, data, name, weights="w") < factor
@@ -65,7 +67,9 @@ def test_weights_enter_the_bandwidth(formula, name):
 @pytest.mark.parametrize("degree", [0, 1, 2, 3])
 def test_cross_validation_is_the_brute_force_score(degree, kernel):
     data = frame(80)
-    res = smk.local_polynomial("y ~ s(x)", data, degree=degree, kernel=kernel, weights="w").fit("cv_ls")
+    res = smk.local_polynomial("y ~ s(x)", data, degree=degree, kernel=kernel, weights="w").fit(
+        "cv_ls"
+    )
     x, y, w = data[["x", "y", "w"]].to_numpy().T
     expected = oracle.leave_one_out(x, y, res.bw, degree, kernel, w)
     assert_allclose([res.bw_criterion.min(), res.loo_rmse**2], expected, rtol=1e-8)
@@ -75,7 +79,8 @@ def test_cross_validation_is_the_brute_force_score(degree, kernel):
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_scores_from_cells_match_those_from_rows(kernel, weights):
     model = smk.local_linear("y ~ s(x)", frame(20000), kernel=kernel, weights=weights)
-    rtol = 1e-6 if kernel == "gaussian" else 2e-4  # a compact kernel's fit is not smooth in a cell
+    # Cells are exact to first order in a row's weight, and only for a smooth kernel.
+    rtol = 2e-4 if kernel != "gaussian" else 1e-5 if weights else 1e-8
     res = model.fit("cv_ls")
     assert_allclose(res.bw_criterion.min(), res.loo_rmse**2, rtol=rtol)
     res = model.fit("aic")
@@ -88,11 +93,15 @@ def test_density_scores_are_the_brute_force_ones(kernel):
     model, rows = smk.KernelDensity(x, kernel=kernel, weights=w), np.arange(60)
 
     def left_out(h):
-        return np.array([oracle.pdf(x[rows != i], x[[i]], h, kernel, w[rows != i])[0] for i in rows])
+        return np.array(
+            [oracle.pdf(x[rows != i], x[[i]], h, kernel, w[rows != i])[0] for i in rows]
+        )
 
     res, grid = model.fit("cv_ls"), np.linspace(-8, 8, 40001)
     pairs = w * (w.sum() - w)
-    expected = integrate.simpson(res.pdf(grid) ** 2, x=grid) - 2 * np.average(left_out(res.bw), weights=pairs)
+    expected = integrate.simpson(res.pdf(grid) ** 2, x=grid) - 2 * np.average(
+        left_out(res.bw), weights=pairs
+    )
     assert_allclose(res.bw_criterion.min(), expected, rtol=1e-6)
     res = model.fit("cv_ml")
     assert_allclose(res.bw_criterion.min(), -np.log(left_out(res.bw)) @ w / w.mean(), rtol=1e-9)
@@ -138,7 +147,9 @@ def test_repeated_rows_do_not_collapse_the_default():
 
 def test_upper_limit_is_noted_without_a_warning():
     x = np.linspace(0, 1, 50)
-    assert "upper limit" in str(smk.LocalLinear(2 * x + 0.1 * (-1) ** np.arange(50), x).fit("cv_ls").summary())
+    assert "upper limit" in str(
+        smk.LocalLinear(2 * x + 0.1 * (-1) ** np.arange(50), x).fit("cv_ls").summary()
+    )
 
 
 @pytest.mark.parametrize("kind", ["outlier", "cauchy", "lognormal", "gap"])
@@ -151,7 +162,10 @@ def test_defaults_resolve_the_bulk(kind, rng):
     }[kind]
     lower, upper = np.quantile(x, [0.25, 0.75])
     truth = np.tanh(2 * (x - np.median(x)) / (upper - lower))
-    fit, density = smk.LocalLinear(truth + 0.2 * rng.normal(size=1000), x).fit(), smk.KernelDensity(x).fit()
+    fit, density = (
+        smk.LocalLinear(truth + 0.2 * rng.normal(size=1000), x).fit(),
+        smk.KernelDensity(x).fit(),
+    )
     assert np.sqrt(np.median((fit.fittedvalues - truth) ** 2)) < 0.05
     assert density.bw < (upper - lower) / 3
     assert_allclose(integrate.trapezoid(density.density, density.support), 1, atol=0.01)
@@ -166,7 +180,9 @@ def test_plug_in_for_a_derivative_is_wider_and_better(rng):
     x, at = rng.random(5000), np.linspace(0.05, 0.95, 50)
     model = smk.LocalPolynomial(np.sin(6 * x) + 0.5 * rng.normal(size=5000), x, 1)
     level, slope = model.fit(), model.fit(deriv=1)
-    errors = [np.mean((res.predict(at, deriv=1) - 6 * np.cos(6 * at)) ** 2) for res in (level, slope)]
+    errors = [
+        np.mean((res.predict(at, deriv=1) - 6 * np.cos(6 * at)) ** 2) for res in (level, slope)
+    ]
     assert slope.bw > level.bw
     assert errors[1] < errors[0]
 
@@ -187,11 +203,13 @@ def test_cluster_shocks_are_not_taken_for_signal(rng):
 def test_abramson_is_the_brute_force_estimate(kernel, n, rng):
     x, at = rng.standard_t(3, n), np.array([-9.0, -2, 0, 0.4, 3])
     res = smk.KernelDensity(x, kernel=kernel).fit(0.4, adaptive=True)
-    pilot = smk.KernelDensity(x).fit(smk.Kernel(kernel).convert_bandwidth(0.4, "gaussian")).predict()
+    pilot = (
+        smk.KernelDensity(x).fit(smk.Kernel(kernel).convert_bandwidth(0.4, "gaussian")).predict()
+    )
     widths = 0.4 * ((pilot / np.exp(np.log(pilot).mean())) ** 4 + 1e-8) ** -0.125
     # The geometric mean comes from a quadrature.
     assert_allclose(res.pdf(at), oracle.pdf(x, at, widths, kernel), rtol=1e-7)
-    assert_allclose(res.cdf(at), oracle.cdf(x, at, widths, kernel), rtol=1e-7)
+    assert_allclose(res.cdf(at), oracle.cdf(x, at, widths, kernel), rtol=1e-7, atol=1e-15)
     assert_allclose(res.sf(at), 1 - res.cdf(at), atol=1e-9)
     assert res.cdf(1e6) == pytest.approx(1, abs=1e-12)
 
@@ -204,6 +222,8 @@ def test_adaptive_regression_widens_where_rows_are_sparse_or_noisy(rng):
     res = smk.LocalLinear(np.sin(2 * x) + 0.3 * rng.normal(size=3000), x).fit(adaptive=True)
     assert window(res, x, 3.5) > 1.3 * window(res, x, 0.9)
     x = rng.random(3000)
-    res = smk.LocalLinear(np.sin(12 * x) + (0.05 + x**2) * rng.normal(size=3000), x).fit(adaptive=True)
+    res = smk.LocalLinear(np.sin(12 * x) + (0.05 + x**2) * rng.normal(size=3000), x).fit(
+        adaptive=True
+    )
     assert window(res, x, 0.85) > 1.5 * window(res, x, 0.15)
     assert_allclose(res.smoother_weights(x[:5]) @ res.model.endog, res.fittedvalues[:5], atol=1e-9)

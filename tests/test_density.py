@@ -46,7 +46,9 @@ def test_logpdf_far_from_the_data(n, rng):
 
 def fitted(rng, boundary, kernel="gaussian", n=400, adaptive=False, **options):
     edges = {"bounds": (0, 1), "boundary": boundary} if boundary else {}
-    model = smk.KernelDensity(rng.beta(2, 1, n), kernel=kernel, weights=rng.lognormal(size=n), **edges, **options)
+    model = smk.KernelDensity(
+        rng.beta(2, 1, n), kernel=kernel, weights=rng.lognormal(size=n), **edges, **options
+    )
     return model.fit(adaptive=adaptive)
 
 
@@ -61,7 +63,9 @@ def test_distribution_methods_agree(boundary, kernel, options, rng):
     assert_allclose(res.sf(quantiles), 1 - p, atol=1e-9)
     assert_allclose(np.exp(res.logpdf(quantiles)), res.pdf(quantiles), rtol=1e-9)
     grid = np.linspace(quantiles[1], quantiles[4], 20001)
-    assert_allclose(integrate.trapezoid(res.pdf(grid), grid), 0.89, atol=1e-4 if "breaks" in options else 1e-6)
+    assert_allclose(
+        integrate.trapezoid(res.pdf(grid), grid), 0.89, atol=1e-4 if "breaks" in options else 1e-6
+    )
     draws = res.rvs(5000, rng=rng)
     assert stats.kstest(draws, res.cdf).pvalue > 1e-3
     region = res.hdr(0.8)
@@ -90,7 +94,9 @@ def test_reflection_and_transformation_by_brute_force(rng):
     logged = smk.KernelDensity(x, bounds=(0, None), boundary="transform").fit(0.3)
     assert_allclose(logged.pdf(at), oracle.pdf(np.log(x), np.log(at), 0.3) / at, rtol=1e-9)
     for res in (reflected, logged, smk.KernelDensity(x, bounds=(0, None)).fit(0.3)):
-        assert_allclose(res.pdf(at, deriv=1), (res.pdf(at + 1e-6) - res.pdf(at - 1e-6)) / 2e-6, rtol=1e-5)
+        assert_allclose(
+            res.pdf(at, deriv=1), (res.pdf(at + 1e-6) - res.pdf(at - 1e-6)) / 2e-6, rtol=1e-5
+        )
 
 
 def even_sample(distribution, n=200000):
@@ -105,7 +111,10 @@ def test_uniform_edge_with_and_without_correction():
 
 
 @pytest.mark.parametrize(("boundary", "order"), [("linear", 2), ("reflect", 1)])
-@pytest.mark.parametrize(("distribution", "bounds", "edge"), [(stats.expon(), (0, None), 0.0), (stats.beta(2, 1), (0, 1), 1.0)])
+@pytest.mark.parametrize(
+    ("distribution", "bounds", "edge"),
+    [(stats.expon(), (0, None), 0.0), (stats.beta(2, 1), (0, 1), 1.0)],
+)
 def test_order_of_the_edge_bias(distribution, bounds, edge, boundary, order):
     model = smk.KernelDensity(even_sample(distribution), bounds=bounds, boundary=boundary)
     wide, narrow = (model.fit(h).pdf(edge) - distribution.pdf(edge) for h in (0.04, 0.02))
@@ -134,6 +143,8 @@ def test_many_quantiles_and_outliers(rng):
     res, p = smk.KernelDensity(x).fit(), rng.random(50000)
     assert_allclose(res.cdf(res.ppf(p)), p, atol=1e-9)
     assert res.loo_logpdf.argmin() == 20000
-    assert_allclose(res.loo_logpdf[-1], smk.KernelDensity(x[:-1]).fit(res.bw).logpdf(25.0), rtol=1e-9)
+    assert_allclose(
+        res.loo_logpdf[-1], smk.KernelDensity(x[:-1]).fit(res.bw).logpdf(25.0), rtol=1e-9
+    )
     assert not np.array_equal(res.rvs(3), res.rvs(3))
     assert res.pdf(np.zeros((2, 3))).shape == res.rvs((2, 3)).shape == (2, 3)

@@ -19,7 +19,9 @@ def test_density_spellings(formula):
     assert smk.kde(formula, DATA).fit().bw == smk.KernelDensity(DATA.x).fit().bw
 
 
-@pytest.mark.parametrize(("name", "code"), [("s", "s"), ("dose mg", "Q('dose mg')"), ("größe", "größe"), ("C", "C")])
+@pytest.mark.parametrize(
+    ("name", "code"), [("s", "s"), ("dose mg", "Q('dose mg')"), ("größe", "größe"), ("C", "C")]
+)
 def test_awkward_column_names(name, code):
     data = DATA.rename(columns={"x": name})
     res = fitted(f"y ~ s({code})", data)
@@ -33,17 +35,26 @@ def test_transforms_replay_on_new_data():
     assert_allclose([logged.predict({"x": [1.0, 2.0]}), logged.predict([1.0, 2.0])], [expected] * 2)
     band = logged.conf_band()
     assert_allclose(logged.predict(band.grid), band.estimate)
-    assert_allclose(fitted("y ~ s(center(x))").predict({"x": [1.0, np.nan]}), fitted("y ~ s(x)").predict([1.0, np.nan]))
+    assert_allclose(
+        fitted("y ~ s(center(x))").predict({"x": [1.0, np.nan]}),
+        fitted("y ~ s(x)").predict([1.0, np.nan]),
+    )
 
 
 def test_transforms_learn_from_the_kept_rows():
     data = DATA.assign(x=DATA.x.mask(DATA.index == 0), y=DATA.y.mask(DATA.x > 5))
-    assert_allclose(fitted("y ~ s(standardize(x))", data).fittedvalues, fitted("y ~ s(standardize(x))", data.dropna()).fittedvalues)
+    assert_allclose(
+        fitted("y ~ s(standardize(x))", data).fittedvalues,
+        fitted("y ~ s(standardize(x))", data.dropna()).fittedvalues,
+    )
 
 
 def test_lags_are_taken_before_rows_drop():
     data = DATA.assign(y=DATA.y.mask(DATA.f == 3))
-    assert_allclose(fitted("y ~ s(x.shift())", data).fittedvalues, fitted("y ~ s(lag)", data.assign(lag=data.x.shift())).fittedvalues)
+    assert_allclose(
+        fitted("y ~ s(x.shift())", data).fittedvalues,
+        fitted("y ~ s(lag)", data.assign(lag=data.x.shift())).fittedvalues,
+    )
 
 
 def test_code_that_summarises_its_column_is_refused_on_new_data():
@@ -53,7 +64,9 @@ def test_code_that_summarises_its_column_is_refused_on_new_data():
 
 def test_names_come_from_the_caller():
     h, power, other = 0.3, 2, DATA.z.to_numpy()  # noqa: F841
-    res = smk.local_polynomial("y ~ s(x ** power, bw=h, kernel='biweight', degree=0) + other", DATA).fit()
+    res = smk.local_polynomial(
+        "y ~ s(x ** power, bw=h, kernel='biweight', degree=0) + other", DATA
+    ).fit()
     assert (res.bw, res.model.kernel.name, res.model.degree) == (0.3, "biweight", 0)
     assert list(res.params.index) == ["other", "s(x ** power)"]
 

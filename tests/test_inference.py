@@ -26,15 +26,22 @@ def dependent_variance(scores, data, cov_type):
 
 
 def options_of(cov_type):
-    return {"cov_type": cov_type, "cov_kwds": {"cluster": {"groups": "firm"}, "HAC": {"maxlags": 4}}.get(cov_type)}
+    return {
+        "cov_type": cov_type,
+        "cov_kwds": {"cluster": {"groups": "firm"}, "HAC": {"maxlags": 4}}.get(cov_type),
+    }
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "biweight"])
-@pytest.mark.parametrize("cov_type", ["pooled", "nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"])
+@pytest.mark.parametrize(
+    "cov_type", ["pooled", "nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"]
+)
 def test_regression_errors_are_the_sandwich(cov_type, kernel):
     data = frame(200)
     x, y, w = data[["x", "y", "w"]].to_numpy().T
-    res = smk.local_linear("y ~ s(x)", data, kernel=kernel, weights="w").fit(0.6, **options_of(cov_type))
+    res = smk.local_linear("y ~ s(x)", data, kernel=kernel, weights="w").fit(
+        0.6, **options_of(cov_type)
+    )
     hat = oracle.smoother(x, x, 0.6, 1, kernel, w)
     e, room, df = y - hat @ y, 1 - np.diag(hat), 200 - np.trace(hat)
     ranks = np.argsort(np.argsort(x))
@@ -46,7 +53,11 @@ def test_regression_errors_are_the_sandwich(cov_type, kernel):
     for degree, column in ((1, "mean_se"), (2, "mean_bc_se")):
         weights = oracle.smoother(x, AT, 0.6, degree, kernel, w)
         is_dependent = cov_type not in variances
-        expected = dependent_variance(weights * e, data, cov_type) if is_dependent else weights**2 @ variances[cov_type]
+        expected = (
+            dependent_variance(weights * e, data, cov_type)
+            if is_dependent
+            else weights**2 @ variances[cov_type]
+        )
         assert_allclose(found[column] ** 2, expected, rtol=1e-8)
 
 
@@ -55,16 +66,26 @@ def test_density_errors_are_the_sandwich(cov_type):
     data = frame(200)
     x, w = data[["x", "w"]].to_numpy().T
     res = smk.kde("~ x", data, weights="w").fit(0.4, **options_of(cov_type))
-    for which, terms in (("pdf", stats.norm.pdf(AT[:, None], x, 0.4)), ("cdf", stats.norm.cdf(AT[:, None], x, 0.4))):
+    for which, terms in (
+        ("pdf", stats.norm.pdf(AT[:, None], x, 0.4)),
+        ("cdf", stats.norm.cdf(AT[:, None], x, 0.4)),
+    ):
         scores = (terms - np.average(terms, axis=1, weights=w)[:, None]) * w / w.sum()
-        expected = (scores**2).sum(axis=1) if cov_type == "HC0" else dependent_variance(scores, data, cov_type)
+        expected = (
+            (scores**2).sum(axis=1)
+            if cov_type == "HC0"
+            else dependent_variance(scores, data, cov_type)
+        )
         assert_allclose(res.get_prediction(AT, which=which).se_mean ** 2, expected, rtol=1e-8)
 
 
 def test_large_samples_agree_across_algorithms():
     model = smk.local_linear("y ~ s(x)", frame(10000).assign(x=lambda d: d.z**3), weights="w")
     points = np.linspace(-8, 8, 2000)
-    direct, *others = (model.fit(0.5, algorithm=a).get_prediction(points).summary_frame() for a in ("direct", "cells", "tree"))
+    direct, *others = (
+        model.fit(0.5, algorithm=a).get_prediction(points).summary_frame()
+        for a in ("direct", "cells", "tree")
+    )
     for other in others:
         assert_allclose(other, direct, rtol=1e-7, atol=1e-8)
 
@@ -93,8 +114,15 @@ METHODS = [
 @pytest.mark.parametrize(("fit", "method"), METHODS)
 @pytest.mark.parametrize("curve", ["level", "slope", "pdf", "cdf"])
 def test_methods_agree_and_repeat(curve, fit, method):
-    model = smk.kde("~ z", frame(600)) if curve[1:] == "df" else smk.local_linear("y ~ s(x)", frame(600))
-    res, what = model.fit(0.4, **fit), {"slope": {"deriv": 1}, "cdf": {"which": "cdf"}}.get(curve, {})
+    model = (
+        smk.kde("~ z", frame(600))
+        if curve[1:] == "df"
+        else smk.local_linear("y ~ s(x)", frame(600))
+    )
+    res, what = (
+        model.fit(0.4, **fit),
+        {"slope": {"deriv": 1}, "cdf": {"which": "cdf"}}.get(curve, {}),
+    )
     band = res.conf_band(**what, **method)
     assert_allclose(band.critical_value, res.conf_band(**what).critical_value, rtol=0.2)
     assert np.all((band.lower <= band.estimate) & (band.estimate <= band.upper))
@@ -129,9 +157,15 @@ def test_band_holds(kind, rng):
         if kind == "density":
             res, truth = smk.KernelDensity(np.log(x)).fit(), stats.norm(0, 0.6).pdf
         elif kind == "bounded density":
-            res, truth = smk.KernelDensity(rng.exponential(size=500), bounds=(0, None)).fit(), stats.expon.pdf
+            res, truth = (
+                smk.KernelDensity(rng.exponential(size=500), bounds=(0, None)).fit(),
+                stats.expon.pdf,
+            )
         else:
-            res, truth = smk.LocalLinear(np.log(x) + 0.1 * (rng.chisquare(4, 500) - 4), x).fit(), np.log
+            res, truth = (
+                smk.LocalLinear(np.log(x) + 0.1 * (rng.chisquare(4, 500) - 4), x).fit(),
+                np.log,
+            )
         band = res.conf_band(reps=499, rng=rng)
         return np.all((band.lower <= truth(band.grid)) & (truth(band.grid) <= band.upper))
 
@@ -142,7 +176,10 @@ def test_band_holds(kind, rng):
 def test_motorcycle_intervals_follow_the_noise():
     res = smk.local_linear("accel ~ s(times)", load("mcycle")).fit()
     found = res.get_prediction([5.0, 8.0, 30.0, 35.0]).summary_frame()
-    for widths in (found.mean_ci_upper - found.mean_ci_lower, found.obs_ci_upper - found.obs_ci_lower):
+    for widths in (
+        found.mean_ci_upper - found.mean_ci_lower,
+        found.obs_ci_upper - found.obs_ci_lower,
+    ):
         assert 5 * widths[:2].max() < widths[2:].min()
 
 

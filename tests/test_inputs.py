@@ -28,7 +28,10 @@ class Case:
     def model(self, data=DATA, **options):
         if not self.by_arrays:
             return self.cls.from_formula(self.formula, data, **options)
-        options = {k: data[v] if k.endswith("weights") and isinstance(v, str) else v for k, v in options.items()}
+        options = {
+            k: data[v] if k.endswith("weights") and isinstance(v, str) else v
+            for k, v in options.items()
+        }
         variables = {name: data[name] for name in self.columns}
         return self.cls(*([data[self.response]] if self.response else []), variables, **options)
 
@@ -53,16 +56,22 @@ CASES = [Case(*form, by_arrays) for form in FORMS for by_arrays in (False, True)
 CASES += [Case(smk.LocalLinear, f, "y", ["x", "z"]) for f in ("y ~ s(x) + z", "y ~ s(x) + s(z)")]
 
 
-@pytest.fixture(params=CASES, ids=lambda c: f"{c.cls.__name__}, {c.formula}{', arrays' * c.by_arrays}")
+@pytest.fixture(
+    params=CASES, ids=lambda c: f"{c.cls.__name__}, {c.formula}{', arrays' * c.by_arrays}"
+)
 def case(request):
     return request.param
 
 
 def same(res, expected, new=NEW, factor=1.0, rtol=1e-6):
-    assert_allclose(np.asarray(res.predict(new)) * factor, expected.predict(NEW), rtol=rtol, atol=1e-9)
+    assert_allclose(
+        np.asarray(res.predict(new)) * factor, expected.predict(NEW), rtol=rtol, atol=1e-9
+    )
 
 
-@pytest.mark.parametrize(("shift", "scale"), [(1e9, 1), (0, 1e-9), (0, 1e8), (1_700_000_000 * 10**9, 10**9)])
+@pytest.mark.parametrize(
+    ("shift", "scale"), [(1e9, 1), (0, 1e-9), (0, 1e8), (1_700_000_000 * 10**9, 10**9)]
+)
 def test_offset_and_units_of_x(case, shift, scale):
     def moved(data):
         return data.assign(x=data.x.astype("int64") * scale + shift)
@@ -104,7 +113,10 @@ def test_missing_values_drop_rows_everywhere(case, gap):
         case.model(data, missing="raise")
 
 
-@pytest.mark.parametrize("dtype", ["Float64", "Int64", "float64[pyarrow]", "int32[pyarrow]", object, "uint8", "float32", Decimal])
+@pytest.mark.parametrize(
+    "dtype",
+    ["Float64", "Int64", "float64[pyarrow]", "int32[pyarrow]", object, "uint8", "float32", Decimal],
+)
 def test_dtypes(case, dtype):
     x = DATA.x.map(Decimal) if dtype is Decimal else DATA.x.astype(dtype)
     same(case.fit(DATA.assign(x=x)), case.fit(), rtol=1e-12)
@@ -142,7 +154,9 @@ def test_time_axes(case, kind):
             case.model(timed(DATA)).fit(3.0)
 
 
-@pytest.mark.parametrize("index", [[0] * 120, pd.MultiIndex.from_arrays([DATA.g, DATA.f]), range(500, 20, -4)])
+@pytest.mark.parametrize(
+    "index", [[0] * 120, pd.MultiIndex.from_arrays([DATA.g, DATA.f]), range(500, 20, -4)]
+)
 def test_rows_go_by_position(case, index):
     data = DATA.set_axis(index)
     res = case.fit(data, weights=DATA.w)
@@ -154,8 +168,13 @@ def test_new_rows_keep_their_place(case):
     res, new = case.fit(), NEW.assign(x=[40, np.nan, 200]).set_axis([0, 0, 1])[["z", "x"]]
     calls = [res.predict]
     if hasattr(res, "conf_band"):
-        calls += [lambda d: res.get_prediction(d).summary_frame(), lambda d: res.conf_band(d).summary_frame()]
-    calls += [getattr(res, name) for name in ("logpdf", "conditional_variance") if hasattr(res, name)]
+        calls += [
+            lambda d: res.get_prediction(d).summary_frame(),
+            lambda d: res.conf_band(d).summary_frame(),
+        ]
+    calls += [
+        getattr(res, name) for name in ("logpdf", "conditional_variance") if hasattr(res, name)
+    ]
     if case.cls is smk.ConditionalDensity:
         calls += [lambda d: res.pdf(0.0, d), lambda d: res.cdf(0.0, d), lambda d: res.ppf(0.5, d)]
     if case.cls is smk.KernelNaiveBayes:
@@ -192,7 +211,11 @@ def test_later_edits_change_nothing(case):
         ({}, {"missing": "none"}, "drop, raise"),
         ({}, {"kernal": "uniform"}, "no option 'kernal'.*kernel"),
         ({"x": DATA.x.astype(str)}, {}, r"x holds numbers as text.*C\(x\)"),
-        ({"x": (DATA.x + 0.5).astype(str).str.replace(".", ",")}, {}, "x holds numbers as text.*decimal="),
+        (
+            {"x": (DATA.x + 0.5).astype(str).str.replace(".", ",")},
+            {},
+            "x holds numbers as text.*decimal=",
+        ),
         ({"x": DATA.x.astype(object).mask(DATA.f == 3, "?")}, {}, r"x holds numbers as text.*'\?'"),
         ({"x": DATA.x * 1j}, {}, "x holds complex"),
     ],
@@ -226,7 +249,10 @@ def test_new_data_must_have_the_columns(case):
         case.fit().predict(NEW.rename(columns={"x": "u"}).assign(v=1))
 
 
-@pytest.mark.parametrize(("build", "formula"), [(smk.kde, "~ x + g"), (smk.local_linear, "y ~ s(x, g)"), (smk.local_linear, "y ~ s(x) + g")])
+@pytest.mark.parametrize(
+    ("build", "formula"),
+    [(smk.kde, "~ x + g"), (smk.local_linear, "y ~ s(x, g)"), (smk.local_linear, "y ~ s(x) + g")],
+)
 def test_unseen_level(build, formula):
     data = DATA.assign(g=pd.Categorical(DATA.g, list("abcd")))
     with pytest.raises(ValueError, match="g has the level 'd'"):
@@ -234,18 +260,29 @@ def test_unseen_level(build, formula):
 
 
 def test_missing_clusters_and_groups_drop_rows():
-    data, options = DATA.assign(firm=DATA.firm.mask(DATA.index < 4), y=DATA.y.mask(DATA.index == 9)), {"cov_type": "cluster"}
-    expected = smk.local_linear("y ~ s(x)", data.dropna()).fit(**options, cov_kwds={"groups": "firm"})
+    data, options = (
+        DATA.assign(firm=DATA.firm.mask(DATA.index < 4), y=DATA.y.mask(DATA.index == 9)),
+        {"cov_type": "cluster"},
+    )
+    expected = smk.local_linear("y ~ s(x)", data.dropna()).fit(
+        **options, cov_kwds={"groups": "firm"}
+    )
     for groups in ("firm", data.firm, data.firm.drop(9).to_numpy()):
         res = smk.local_linear("y ~ s(x)", data).fit(**options, cov_kwds={"groups": groups})
         assert_allclose([res.bw, *res.bse], [expected.bw, *expected.bse])
         assert "5 with missing" in str(res.summary())
-    assert "4 with missing" in str(smk.kde("~ x", data.assign(firm=data.firm % 2), by="firm").fit().summary())
+    assert "4 with missing" in str(
+        smk.kde("~ x", data.assign(firm=data.firm % 2), by="firm").fit().summary()
+    )
 
 
 def test_boolean_response_and_weights():
     data = DATA.assign(y=DATA.y > 0, w=DATA.f > 1)
-    same(smk.local_linear("y ~ s(x)", data, weights="w").fit(), smk.local_linear("y ~ s(x)", data[data.w].astype({"y": float})).fit(), rtol=1e-5)
+    same(
+        smk.local_linear("y ~ s(x)", data, weights="w").fit(),
+        smk.local_linear("y ~ s(x)", data[data.w].astype({"y": float})).fit(),
+        rtol=1e-5,
+    )
 
 
 def test_rows_outside_bounds():
@@ -258,10 +295,16 @@ def test_rows_outside_bounds():
     [
         (lambda: smk.LocalPolynomial(DATA.y, DATA.x, 9), "degree.*0 to 5"),
         (lambda: smk.KernelDensity(np.ones((50, 13))), "at most 12"),
-        (lambda: smk.KernelDensity(np.arange(2000.0), by=np.arange(2000) // 5), "more than 200 groups"),
+        (
+            lambda: smk.KernelDensity(np.arange(2000.0), by=np.arange(2000) // 5),
+            "more than 200 groups",
+        ),
         (lambda: smk.kde("~ C(x)", {"x": np.arange(2000)}), "limit is 1000"),
         (lambda: smk.local_linear("y ~ s(x)", frame(20000)).fit(1).smoother_weights(), "limit is"),
-        (lambda: smk.local_linear("y ~ s(x, z)", DATA).fit(9).conf_band(frame(4000)), "at most 3000"),
+        (
+            lambda: smk.local_linear("y ~ s(x, z)", DATA).fit(9).conf_band(frame(4000)),
+            "at most 3000",
+        ),
         (lambda: smk.kde("~ x", DATA).fit().conf_band(reps=10**7), "reps.*1000000"),
         (lambda: smk.local_linear("y ~ s(x)", DATA).fit().predict(deriv=2), "deriv.*0 to 1"),
         (lambda: smk.kde("~ x", DATA, kernel="uniform").fit().pdf(1, deriv=1), "smoother kernel"),
@@ -285,8 +328,14 @@ def csv_text(data=DATA, **options):
         ("Survey of 2021,\n" + csv_text(), "no column 'y'.*skiprows="),
         (csv_text().replace("x,y", "x, y"), "Did you mean ' y'"),
         (csv_text() + "Total,\n", "x holds numbers as text.*'Total'"),
-        (csv_text(DATA.assign(x=pd.date_range("2021", periods=120).strftime("%d.%m.%Y"))), "x holds dates as text.*to_datetime"),
-        (csv_text(DATA.assign(x=pd.date_range("2021", periods=120).strftime("%b %d, %Y"))), "x holds dates as text"),
+        (
+            csv_text(DATA.assign(x=pd.date_range("2021", periods=120).strftime("%d.%m.%Y"))),
+            "x holds dates as text.*to_datetime",
+        ),
+        (
+            csv_text(DATA.assign(x=pd.date_range("2021", periods=120).strftime("%b %d, %Y"))),
+            "x holds dates as text",
+        ),
     ],
 )
 def test_csv_as_people_save_it_names_the_cause(text, message):

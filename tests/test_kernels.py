@@ -50,7 +50,9 @@ def test_kernels_in_two_dimensions():
     product = smk.Kernel("uniform").in_dimensions(2)
     assert_allclose([product.moment(2), product.order], [1 / 3, 2])
     radial = smk.Kernel("epanechnikov", radial=True).in_dimensions(2)
-    assert_allclose([radial.moment(0), radial.moment(2), radial.roughness], [1, 1 / 6, 4 / (3 * math.pi)])
+    assert_allclose(
+        [radial.moment(0), radial.moment(2), radial.roughness], [1, 1 / 6, 4 / (3 * math.pi)]
+    )
     assert_allclose(radial([0.3, 0.4]), 2 / math.pi * 0.75)
 
 
@@ -70,8 +72,16 @@ def test_own_function(name, rng):
     assert_allclose(kernel.moment(2), variance, rtol=1e-8)
     x, at = rng.normal(size=10000), np.array([-2.0, 0.1, 1.3])
     y = np.sin(x) + rng.normal(size=x.size)
-    assert_allclose(smk.KernelDensity(x, kernel=kernel).fit(bw=0.2).pdf(at), oracle.pdf(x, at, 0.2, function), rtol=1e-9)
-    assert_allclose(smk.LocalLinear(y, x, kernel=kernel).fit(bw=0.2).predict(at), oracle.smoother(x, at, 0.2, 1, function) @ y, atol=1e-8)
+    assert_allclose(
+        smk.KernelDensity(x, kernel=kernel).fit(bw=0.2).pdf(at),
+        oracle.pdf(x, at, 0.2, function),
+        rtol=1e-9,
+    )
+    assert_allclose(
+        smk.LocalLinear(y, x, kernel=kernel).fit(bw=0.2).predict(at),
+        oracle.smoother(x, at, 0.2, 1, function) @ y,
+        atol=1e-8,
+    )
     assert smk.KernelDensity(x[:100], kernel=kernel).fit(bw="cv_ls").conf_band().upper.min() > 0
 
 
@@ -120,7 +130,9 @@ def test_leading_terms_approach_the_exact_ones(kernel):
     options = {"density": stats.gamma(6), "x": [3.5, 5.5], "bw": 0.03, "kernel": kernel}
     assert_allclose(asymptotics.bias(**options), asymptotics.bias(**options, exact=True), rtol=0.01)
     options["nobs"] = 100
-    assert_allclose(asymptotics.variance(**options), asymptotics.variance(**options, exact=True), rtol=0.03)
+    assert_allclose(
+        asymptotics.variance(**options), asymptotics.variance(**options, exact=True), rtol=0.03
+    )
 
 
 def test_simulated_bias_and_variance_match(rng):
@@ -129,7 +141,9 @@ def test_simulated_bias_and_variance_match(rng):
     variance = asymptotics.variance(normal, 0, bw=h, nobs=n, exact=True)
     # Four standard errors of the simulation; the leading bias term is 7% too large at this h.
     bias = np.mean(values) - normal.pdf(0)
-    assert abs(bias - asymptotics.bias(normal, 0, bw=h, exact=True)) < 4 * np.sqrt(variance / samples)
+    assert abs(bias - asymptotics.bias(normal, 0, bw=h, exact=True)) < 4 * np.sqrt(
+        variance / samples
+    )
     assert_allclose(bias, asymptotics.bias(normal, 0, bw=h), rtol=0.15)
     assert_allclose(np.var(values), variance, rtol=4 * np.sqrt(2 / samples))
 
@@ -143,4 +157,6 @@ def test_mise_falls_at_the_theoretical_rate(rng):
 
     mise = [np.mean([squared_error(n) for _ in range(100)]) for n in sizes]
     assert_allclose(np.polyfit(np.log(sizes), np.log(mise), 1)[0], -0.8, atol=0.06)
-    assert_allclose(mise[-1], asymptotics.amise(stats.norm(), bw=1.06 * 2e5**-0.2, nobs=2e5), rtol=0.2)
+    assert_allclose(
+        mise[-1], asymptotics.amise(stats.norm(), bw=1.06 * 2e5**-0.2, nobs=2e5), rtol=0.2
+    )

@@ -62,7 +62,14 @@ def test_diagnostic_panels():
         return [ax.get_title() for ax in figure.axes]
 
     res = smk.local_linear("y ~ s(x)", frame()).fit("cv_ls")
-    assert titles(res.plot_diagnostics()) == ["Fit", "Derivative", "Residuals", "Conditional spread", "Bandwidth choice", "Leverage"]
+    assert titles(res.plot_diagnostics()) == [
+        "Fit",
+        "Derivative",
+        "Residuals",
+        "Conditional spread",
+        "Bandwidth choice",
+        "Leverage",
+    ]
     assert res.bw_criterion.idxmin() == res.bw
     assert len(res.plot_sensitivity().axes[0].lines) == 5
     assert len(titles(smk.kde("~ x", frame()).fit(0.3).plot_diagnostics())) == 4

@@ -56,7 +56,12 @@ def test_an_isolated_row_is_harmless(kernel):
 @pytest.mark.parametrize(("kernel", "point"), [("epanechnikov", 7.5), ("gaussian", 1e3)])
 def test_no_weight_gives_nan_and_one_warning(kernel, point):
     res = smk.local_linear("y ~ s(x)", frame(), kernel=kernel).fit(0.5)
-    calls = res.predict, lambda at: res.get_prediction(at).summary_frame(), lambda at: res.conf_band(at).upper, res.smoother_weights
+    calls = (
+        res.predict,
+        lambda at: res.get_prediction(at).summary_frame(),
+        lambda at: res.conf_band(at).upper,
+        res.smoother_weights,
+    )
     for call in calls:
         with pytest.warns(smk.EmptyWindowWarning, match="1 of 2 points") as caught:
             found = np.asarray(call([3.0, point]))
@@ -93,7 +98,9 @@ def test_a_huge_bandwidth_gives_ols(smooths, cov_type):
     data = frame().assign(z=lambda d: d.z + 0.5 * d.x)
     keywords = {"cluster": {"groups": data.firm}, "HAC": {"maxlags": 3}}.get(cov_type)
     ols = smf.ols("y ~ C(g) + x + z", data).fit(cov_type=cov_type, cov_kwds=keywords)
-    res = smk.local_linear(f"y ~ {smooths} + C(g)", data).fit(1e7, cov_type=cov_type, cov_kwds=keywords)
+    res = smk.local_linear(f"y ~ {smooths} + C(g)", data).fit(
+        1e7, cov_type=cov_type, cov_kwds=keywords
+    )
     effects = res.get_margeff()
     assert_allclose(effects.params, ols.params[effects.params.index], rtol=1e-6)
     assert_allclose(effects.bse, ols.bse[effects.params.index], rtol=1e-6)
@@ -109,19 +116,33 @@ def test_partially_linear_by_brute_force():
     coef = (w * rest) @ (y - hat @ y) / ((w * rest) @ rest)
     res = smk.local_linear("y ~ s(x) + z", data, weights="w").fit(0.5)
     assert_allclose(res.params["z"], coef, rtol=1e-9)
-    assert_allclose([res.fittedvalues, res.predict(data)], [hat @ (y - coef * z) + coef * z] * 2, atol=1e-9)
+    assert_allclose(
+        [res.fittedvalues, res.predict(data)], [hat @ (y - coef * z) + coef * z] * 2, atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("correlation", [0.0, 0.98])
 def test_backfitting_by_brute_force(correlation, rng):
-    x, z = rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], 200).T
+    x, z = 2 * np.tanh(rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], 200).T)
     y = np.sin(2 * x) + z**2 + 0.3 * rng.normal(size=200)
     first, second = ((np.eye(200) - 1 / 200) @ oracle.smoother(v, v, 0.5) for v in (x, z))
-    parts = np.linalg.solve(np.block([[np.eye(200), first], [second, np.eye(200)]]), np.append(first @ y, second @ y))
+    parts = np.linalg.solve(
+        np.block([[np.eye(200), first], [second, np.eye(200)]]), np.append(first @ y, second @ y)
+    )
     data = {"x": x, "z": z, "y": y}
     res = smk.local_linear("y ~ s(x) + s(z)", data).fit(0.5)
     assert res.converged
-    assert_allclose([res.fittedvalues, res.predict(data)], [parts[:200] + parts[200:] + y.mean()] * 2, atol=1e-6)
+    assert_allclose(
+        [res.fittedvalues, res.predict(data)], [parts[:200] + parts[200:] + y.mean()] * 2, atol=1e-6
+    )
+
+
+def test_a_row_isolated_in_two_smooths_does_not_upset_them(rng):
+    x, z = np.column_stack([rng.normal(size=(2, 500)), [[4.6, 4.8], [4.9, 4.6]]])
+    y = np.sin(x) + z + 0.3 * rng.normal(size=502)
+    res = smk.local_linear("y ~ s(x) + s(z)", {"x": x, "z": z, "y": y}).fit(0.2)
+    assert_allclose(res.params, [np.exp(-0.5), 1], atol=0.1)
+    assert_allclose(res.predict({"x": x, "z": z}), res.fittedvalues, atol=1e-8)
 
 
 def test_failure_to_converge_is_reported(monkeypatch):
@@ -137,7 +158,11 @@ def test_each_additive_term_has_its_own_results():
     data = frame(800).assign(noise=lambda d: np.random.default_rng(1).normal(size=800))
     res = smk.local_linear("y ~ s(x) + s(z, bw=2.0) + s(noise) + C(g)", data).fit()
     assert list(res.bw.index) == ["x", "z", "noise"] and res.bw["z"] == 2
-    assert [res.test_significance(name).pvalue < 0.01 for name in res.bw.index] == [True, True, False]
+    assert [res.test_significance(name).pvalue < 0.01 for name in res.bw.index] == [
+        True,
+        True,
+        False,
+    ]
     assert res.test_linear("z").pvalue > 0.05 > res.test_linear("x").pvalue
     band = res.conf_band(term="x")
     truth = np.sin(band.grid) + (0.3 * data.z + 0.4 * (data.g == "b")).mean()
@@ -147,7 +172,9 @@ def test_each_additive_term_has_its_own_results():
     assert res.plot_partial("s(z)").axes[0].get_xlabel() == "z"
 
 
-@pytest.mark.parametrize(("terms", "name"), [("x", "x"), ("z + I(2 * z)", r"I\(2 \* z\)"), ("one", "one")])
+@pytest.mark.parametrize(
+    ("terms", "name"), [("x", "x"), ("z + I(2 * z)", r"I\(2 \* z\)"), ("one", "one")]
+)
 def test_a_useless_linear_term_is_named(terms, name):
     with pytest.raises(ValueError, match=f"linear term {name} adds nothing"):
         smk.local_linear(f"y ~ s(x) + {terms}", frame().assign(one=0.1)).fit()
@@ -155,7 +182,10 @@ def test_a_useless_linear_term_is_named(terms, name):
 
 def test_linear_terms_are_patsy_terms():
     data, terms = frame(), "C(g, Treatment('b')) * z + bs(w, df=4) + center(f)"
-    res, ols = smk.local_linear(f"y ~ s(x) + {terms}", data).fit(1e7), smf.ols(f"y ~ x + {terms}", data).fit()
+    res, ols = (
+        smk.local_linear(f"y ~ s(x) + {terms}", data).fit(1e7),
+        smf.ols(f"y ~ x + {terms}", data).fit(),
+    )
     names = ols.params.index.drop(["Intercept", "x"])
     assert_allclose(res.params[names], ols.params[names], rtol=1e-6)
     assert_allclose(res.predict(data[:7]), ols.predict(data[:7]), rtol=1e-6)
@@ -165,13 +195,23 @@ def test_marginal_effects():
     data = frame(1500).assign(y=lambda d: d.y + d.z * (d.g == "c"))
     res = smk.local_linear("y ~ s(x) + z * g", data).fit()
     effects = res.get_margeff().params
-    assert_allclose(effects["z"], (res.predict(data.assign(z=1.0)) - res.predict(data.assign(z=0.0))).mean())
-    assert_allclose(effects["g[T.c]"], (res.predict(data.assign(g="c")) - res.predict(data.assign(g="a"))).mean())
+    assert_allclose(
+        effects["z"], (res.predict(data.assign(z=1.0)) - res.predict(data.assign(z=0.0))).mean()
+    )
+    assert_allclose(
+        effects["g[T.c]"],
+        (res.predict(data.assign(g="c")) - res.predict(data.assign(g="a"))).mean(),
+    )
     assert effects["x"] == res.params["s(x)"]
     chosen = res.get_margeff(atexog={"x": np.pi, "g": "c"})
     limits = chosen.conf_int(0.01)
-    assert limits.loc["x", 0] < -1 < limits.loc["x", 1] and limits.loc["z", 0] < 1.3 < limits.loc["z", 1]
-    assert_allclose(res.get_margeff("mean").params, res.get_margeff(atexog=dict(data[["x", "z"]].mean())).params)
+    assert (
+        limits.loc["x", 0] < -1 < limits.loc["x", 1]
+        and limits.loc["z", 0] < 1.3 < limits.loc["z", 1]
+    )
+    assert_allclose(
+        res.get_margeff("mean").params, res.get_margeff(atexog=dict(data[["x", "z"]].mean())).params
+    )
     assert "dy/dx" in str(chosen.summary())
 
 

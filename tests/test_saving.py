@@ -38,9 +38,15 @@ def test_row_labels_and_models_survive():
 
 
 def test_files_from_another_process(tmp_path):
-    subprocess.run([sys.executable, Path(__file__).with_name("fits.py"), tmp_path], check=True, cwd=tmp_path)
+    subprocess.run(
+        [sys.executable, Path(__file__).with_name("fits.py"), tmp_path], check=True, cwd=tmp_path
+    )
     for name in FITS:
-        assert_allclose(predictions(smk.load(tmp_path / f"{name}.pickle")), np.loadtxt(tmp_path / f"{name}.txt"), rtol=1e-12)
+        assert_allclose(
+            predictions(smk.load(tmp_path / f"{name}.pickle")),
+            np.loadtxt(tmp_path / f"{name}.txt"),
+            rtol=1e-12,
+        )
 
 
 def test_format_1_still_opens(name):
@@ -60,7 +66,9 @@ def test_saved_state_names_no_private_class(name):
             return super().find_class(module, attribute)
 
     Spy(io.BytesIO(pickle.dumps(FITS[name]()))).load()
-    assert {pair for pair in needed if not pair[0].startswith("numpy")} == {("statsmodels_kernsmooth.saving", "restore")}
+    assert {pair for pair in needed if not pair[0].startswith("numpy")} == {
+        ("statsmodels_kernsmooth.saving", "restore")
+    }
 
 
 def test_remove_data(name):
@@ -70,7 +78,9 @@ def test_remove_data(name):
     assert predictions(res).size
     res.remove_data()
     for content in (file.getvalue(), pickle.dumps(res)):
-        assert not any(value.tobytes() in content for value in DATA[["x", "y", "z"]].to_numpy().ravel())
+        assert not any(
+            value.tobytes() in content for value in DATA[["x", "y", "z"]].to_numpy().ravel()
+        )
     for stripped in (res, smk.load(io.BytesIO(file.getvalue()))):
         assert str(stripped.summary()) == summary
         assert stripped.nobs >= 60
@@ -83,7 +93,11 @@ def test_parameters_outlive_the_rows():
     expected = res.conf_int(), res.rsquared, res.bw
     res.remove_data()
     res = copy.deepcopy(res)
-    assert res.conf_int().equals(expected[0]) and res.rsquared == expected[1] and res.bw.equals(expected[2])
+    assert (
+        res.conf_int().equals(expected[0])
+        and res.rsquared == expected[1]
+        and res.bw.equals(expected[2])
+    )
     assert np.isfinite(res.t_test("s(center(z)) = 0").pvalue)
 
 

@@ -5,10 +5,10 @@ Plug-in rules work in units of the sample's scale and for the Gaussian kernel, a
 
 import math
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
+from .._caching import cached_property
 from ..estimators.sample import Sample
 from ..kernels import GAUSSIAN, Kernel
 from .pairs import Pairs

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats
 from ..engine import Axis, Column, Points, Rows, Smoother, Sums, Terms, sum_over
 from ..estimators.sample import Sample

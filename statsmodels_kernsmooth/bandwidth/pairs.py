@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats
 from ..engine import Points, Smoother, sum_over
 from ..estimators.sample import Sample

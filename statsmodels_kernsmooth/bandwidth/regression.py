@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
+from .._caching import cached_property
 from ..engine import Smoother
 from ..estimators.sample import Sample
 from ..kernels import GAUSSIAN, Kernel
@@ -73,7 +74,7 @@ class RegressionSelector:
         pilot = Smoother(GAUSSIAN.profile, min(self.degree // 2 * 2 + 3, 7))
         score: Score = partial(self.scores.local_aicc, pilot, self._copies)
         if self.sample.dependence is not None:
-            score = partial(self.scores.cross_validation, pilot)
+            score = partial(self.scores.held_out_pilot, pilot)
         limits = self._limits(0.5, 200)
         limits = replace(limits, upper=limits.upper / 2)
         found = minimise(score, limits, "", ratio=1.5, refine=False, noise=self.scores.noise)
@@ -91,4 +92,6 @@ class RegressionSelector:
             refine=False,
             noise=self.scores.noise / self.risk.length ** (2 * self.deriv),
         )
+        if found.limit == "lower" and self.sample.ties.share > 0.25:
+            found = replace(found, limit="ties")
         return found.scaled(self.conversion)

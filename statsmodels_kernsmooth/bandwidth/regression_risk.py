@@ -5,10 +5,10 @@ edges, gaps and skew in x need no special handling.
 """
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats
 from ..engine import Axis, Points, Smoother, interpolate, sum_over
 from ..kernels import GAUSSIAN

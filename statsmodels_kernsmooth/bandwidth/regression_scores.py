@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats
 from ..engine import Points, Smoother, lazy_product, sum_over
 from ..estimators.sample import Sample
@@ -36,8 +36,12 @@ class RegressionScores:
 
     def __init__(self, sample: Sample) -> None:
         y = sample.centred_y
-        weights = [[sample.mass], [sample.mass, sample.weights]][: 1 if sample.weights is None else 2]
-        columns = [lazy_product(*factors, *[y] * power) for factors in weights for power in range(3)]
+        weights = [[sample.mass], [sample.mass, sample.weights]][
+            : 1 if sample.weights is None else 2
+        ]
+        columns = [
+            lazy_product(*factors, *[y] * power) for factors in weights for power in range(3)
+        ]
         self.sample, self.data = sample, SearchRows(sample, columns)
         self.squared = None if sample.weights is None else 3
         # Scores that differ by less than this are equal but for rounding. The median keeps one
@@ -48,6 +52,10 @@ class RegressionScores:
     def mean_y(self) -> float:
         """The prediction for a row that has no neighbour."""
         return self.sample.mean(self.sample.centred_y)
+
+    @cached_property
+    def _range_of_y(self) -> float:
+        return float(np.ptp(self.sample.centred_y))
 
     def _fit(
         self, smoother: Smoother, bandwidth: float, precise: bool
@@ -89,12 +97,21 @@ class RegressionScores:
             return self.cross_validation(smoother, bandwidth, True)
         return max(score, 0.0)
 
+    def held_out_pilot(self, smoother: Smoother, bandwidth: float, precise: bool) -> float:
+        """Return the cross-validation score of dependent rows, at a pilot's cost of freedom."""
+        share = self._errors_and_share(smoother, bandwidth, precise)[2]
+        return self._held_out(smoother, bandwidth, precise) * math.exp(
+            2 * _PILOT_COST * min(share, 1)
+        )
+
     def _held_out(self, smoother: Smoother, bandwidth: float, precise: bool) -> float:
         total = 0.0
         for fold, others in self.data.held_out(smoother.profile, bandwidth, precise):
             sums = sum_over(others, smoother, fold.x, bandwidth, _FIT, unit=self.data.rows.unit)
             fit = np.where(sums.degree < 0, self.mean_y, sums.values[0])
-            total += float(squared_errors(fold, fit).sum())
+            errors = squared_errors(fold, fit)
+            # Nodes cannot follow a fit that swings across a gap, and must not cancel its errors.
+            total += float((np.abs(errors) if np.ptp(fit) > self._range_of_y else errors).sum())
         return max(total, 0.0) / self.sample.nobs
 
     def _errors_and_share(
@@ -115,7 +132,9 @@ class RegressionScores:
         mean_square = max(float(errors.sum()) / self.sample.nobs, 0.0)
         return _penalised(mean_square, share, self.sample.effective_size)
 
-    def local_aicc(self, smoother: Smoother, copies: float, bandwidth: float, precise: bool) -> float:
+    def local_aicc(
+        self, smoother: Smoother, copies: float, bandwidth: float, precise: bool
+    ) -> float:
         """Return the like of `aicc` for errors whose variance changes along x.
 
         The mean square is a geometric mean over overlapping stretches, so a noisy tail cannot

@@ -96,9 +96,11 @@ def minimise(
         seen[bandwidth] = score(bandwidth, True)
         return min(seen[bandwidth], 1e100)
 
-    for dip in sorted(dips, key=scores.__getitem__)[:3]:
+    for dip in sorted(dips, key=scores.__getitem__)[: 3 if refine else 1]:
         # Between two steps of the scan a dip falls no further than its sides rise.
         if dip != best and scores[dip] - lowest > max(scores[[dip - 1, dip + 1]]) - scores[dip]:
+            continue
+        if not refine and dip != best:
             continue
         if refine:
             bounds = (logs[dip + 1], logs[dip - 1])

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats, Indices, Mask
 from . import native
 from .columns import Column
@@ -96,7 +96,9 @@ class Axis:
     def totals(self, edges: Floats, mass: Floats | None, *, uniform: bool = False) -> Floats:
         """Return the mass in the cells that `index` numbers."""
         cells = native.loops.Cells(edges, uniform)
-        parts = run_chunks(lambda p: cells.totals(self.x[p], None if mass is None else mass[p]), self.size)
+        parts = run_chunks(
+            lambda p: cells.totals(self.x[p], None if mass is None else mass[p]), self.size
+        )
         return np.sum(parts, axis=0)
 
     def index(self, edges: Floats, *, uniform: bool = False) -> Indices:

@@ -19,27 +19,29 @@ def _libraries() -> ThreadpoolController:
 
 
 class _SerialBlas(ContextDecorator):
-    """Limits BLAS from the first entry, by any thread, to the last exit."""
+    """Limits BLAS for one thread at a time, since the limit belongs to the whole process."""
 
     def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
+        self._lock, self._depth = threading.RLock(), 0
         self._limiter: Any = None
 
     def __enter__(self) -> None:
-        with self._lock:
-            if self._users == 0:
-                self._limiter = _libraries().limit(limits=1)
-            self._users += 1
+        self._lock.acquire()
+        self._depth += 1
+        if self._depth == 1:
+            self._limiter = _libraries().limit(limits=1)
 
     def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users == 0:
+        self._depth -= 1
+        try:
+            if self._depth == 0:
                 self._limiter.restore_original_limits()
+        finally:
+            self._lock.release()
 
     def after_fork(self) -> None:
-        """Replace the lock, which a thread that the child lacks may hold."""
-        self._lock = threading.Lock()
+        """Start afresh, as a thread that the child lacks may hold the lock."""
+        self._lock, self._depth = threading.RLock(), 0
 
 
 serial_blas = _SerialBlas()

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats, Indices
 from . import native
 from .joint_summation import JointSmoother, compile_summation, gaussian_margin
@@ -99,8 +100,7 @@ class Cloud:
         is_plain = not (
             smoother.factors
             or smoother.leave_out
-            or (smoother.deriv > max(degree, 0)
-            and degree >= 0)
+            or (smoother.deriv > max(degree, 0) and degree >= 0)
         )
         is_plain &= smoother.is_gaussian and not any(profile.tail for profile in smoother.profiles)
         if self.algorithm in ("direct", "tree") or not is_plain or count > 3 or degree > 1:

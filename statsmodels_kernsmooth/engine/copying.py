@@ -15,5 +15,7 @@ def checked_copy(numbers: Any) -> tuple[Floats, bool]:
         out = numbers.astype(np.float64, order="C")
         return out, numbers.dtype.kind in "iu" or bool(np.isfinite(out).all())
     out = np.empty(numbers.size)
-    parts = run_chunks(lambda part: native.loops.copy_if_finite(numbers[part], out[part]), out.size, 2**19)
+    parts = run_chunks(
+        lambda part: native.loops.copy_if_finite(numbers[part], out[part]), out.size, 2**19
+    )
     return out, all(parts)

@@ -38,7 +38,9 @@ _SPLINE = np.array(
 ) / math.factorial(7)
 
 
-def _gather(stencil: native.loops.Stencil, at: Floats, field: Floats, out: Floats, part: slice) -> None:
+def _gather(
+    stencil: native.loops.Stencil, at: Floats, field: Floats, out: Floats, part: slice
+) -> None:
     stencil.gather(at, field, part.start, part.stop, out)
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats, Indices, Mask
 from . import native
 from .axis import Axis
@@ -49,9 +49,7 @@ class Points:
         return cls(table, table[0], walls)
 
     @classmethod
-    def from_rows(
-        cls, axis: Axis, columns: Sequence[Column], order: Indices | slice
-    ) -> Points:
+    def from_rows(cls, axis: Axis, columns: Sequence[Column], order: Indices | slice) -> Points:
         """Take rows in an order that sorts them; a column of None is all ones."""
         positions = axis.x[order]
         table = np.empty((2 + len(columns), positions.size))

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats, Indices
 from ..kernels import GaussianProfile, PiecewiseProfile
 from .axis import MAX_CELLS, Axis, round_width
@@ -94,7 +94,11 @@ class Rows:
         bandwidths = np.full(at.size, bandwidth)
         if np.ndim(bandwidth) == 0 and self._can_convolve(smoother, terms):
             joint = JointSmoother((smoother.profile,), degree=smoother.degree, deriv=smoother.deriv)
-            cloud = Cloud(Space(self.axis.x[:, None], [False]), [c if c is None else c[:] for c in self.columns], "fft")
+            cloud = Cloud(
+                Space(self.axis.x[:, None], [False]),
+                [c if c is None else c[:] for c in self.columns],
+                "fft",
+            )
             return cloud.sums(joint, at[:, None], np.array([bandwidth]), terms, relative=True)
         if np.ndim(bandwidth) == 0:
             return self._sums(smoother, at, bandwidths, float(bandwidth), terms)
@@ -153,7 +157,15 @@ class Rows:
         if doubtful.size and self._by_cells and isinstance(smoother.profile, GaussianProfile):
             # One more pass, with finer cells, is far cheaper than sorting.
             finer, tolerance = self._points(smoother, at, bandwidths, width / 4), tolerance / 4**8
-            again = sum_over(finer, smoother, at[doubtful], bandwidths[doubtful], terms, unit=unit, tolerance=tolerance)
+            again = sum_over(
+                finer,
+                smoother,
+                at[doubtful],
+                bandwidths[doubtful],
+                terms,
+                unit=unit,
+                tolerance=tolerance,
+            )
             sums.put(doubtful, again)
             doubtful = doubtful[~(again.error < _ACCEPTED_ERROR)]
         if doubtful.size == 0:

@@ -1,11 +1,11 @@
 """Positions in several variables."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy import spatial
 
+from .._caching import cached_property
 from .._typing import Floats, Indices
 from .axis import Axis
 

@@ -207,7 +207,9 @@ def _run(
         return task(partial(summation.run, at[part], bandwidths[part], factors, spans), part)
 
     reach, probes = min(profile.radius, 8.0) * bandwidths[0], at[:: at.size // 8 + 1]
-    window = int((points.keys.searchsorted(probes + reach) - points.keys.searchsorted(probes - reach)).sum())
+    window = int(
+        (points.keys.searchsorted(probes + reach) - points.keys.searchsorted(probes - reach)).sum()
+    )
     window = min(window // probes.size, 600 if points.parents.size else window) + 50
     return run_chunks(run_part, at.size, chunk_size(at.size, window * (2.5 + smoother.degree)))
 

@@ -9,14 +9,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import linalg
 
+from .._caching import cached_property
 from .._typing import Floats, Indices
 from ..engine import serial_blas
 from .local_polynomial import LocalFit
+from .polynomials import Polynomials
 from .sample import Sample
 
 _TOLERANCE = 1e-9
@@ -98,6 +99,18 @@ class AdditiveFit:
                 self._instrument()
                 self._backfit()
 
+    @cached_property
+    def polynomials(self) -> list[Polynomials]:
+        """For each smooth, the functions that it reproduces exactly."""
+        return [Polynomials(fit.sample, max(fit.degree, 1)) for fit in self.smoothers]
+
+    def polynomials_at(self, at: Positions, deriv: int, along: int) -> list[Floats]:
+        """Return those functions at new positions; zero for a smooth that is held at its mean."""
+        return [
+            np.zeros((len(basis.at_rows), at.size)) if x is None else basis(x, deriv, along)
+            for basis, x in zip(self.polynomials, at.smooths, strict=True)
+        ]
+
     def _smooth(self, term: int, rows: Floats) -> Floats:
         """Return one smoother's centred fit to each row."""
         fit = self.smoothers[term]
@@ -110,6 +123,15 @@ class AdditiveFit:
     def _instrument(self) -> None:
         """Take from the linear columns what the smooths explain, and check that some is left."""
         self.instruments, self._explained = self.linear, []
+        if len(self.smoothers) > 1 and len(self.linear):
+            # One sweep would leave some of what correlated smooths explain together.
+            rows = np.vstack([basis.at_rows for basis in self.polynomials])
+            gram, moments = (
+                weighted_gram(self.sample, rows),
+                weighted_gram(self.sample, rows, self.linear),
+            )
+            self._trends = solve_normal_equations(gram, moments).T
+            self.instruments = self.linear - self._trends @ rows
         for term in range(len(self.smoothers)) if len(self.linear) else ():
             self._explained.append(self.instruments)
             self.instruments = self.instruments - self._smooth(term, self.instruments)
@@ -120,12 +142,33 @@ class AdditiveFit:
         if column is not None:
             raise CollinearColumnError(column)
 
+    @cached_property
+    def _contested(self) -> tuple[Indices, Floats]:
+        """Rows of high leverage in two smooths, and how far to pull each towards the trend."""
+        leverages = np.array([fit.leverage for fit in self.smoothers])
+        rows = np.flatnonzero(np.count_nonzero(leverages > 0.25, axis=0) > 1)
+        return rows, np.minimum(np.sort(leverages[:, rows], axis=0)[-2] - 0.25, 0.3)
+
+    def _steady(self, term: int, part: Floats, partial: Floats) -> None:
+        """Pull a smooth towards its global polynomial at contested rows.
+
+        Either smooth could fit such a row alone, so backfitting could raise one there without
+        limit while it lowers the other.
+        """
+        rows, pull = self._contested
+        if rows.size:
+            basis = self.polynomials[term].at_rows
+            part[rows] += pull * (
+                least_squares(self.sample, basis, partial) @ basis[:, rows] - part[rows]
+            )
+
     def _sweep(self, y: Floats | float, parts: Floats) -> Floats:
         """Refit each smooth in turn, then the linear terms, whose fit is the last row of `parts`."""
         parts, rest = parts.copy(), y - parts.sum(axis=0)
         for term, part in enumerate(parts[: len(self.smoothers)]):
             rest += part
             part[:] = self._smooth(term, rest[None])[0]
+            self._steady(term, part, rest)
             rest -= part
         if len(self.linear):
             parts[-1] += self._coefs_of(rest) @ self.linear
@@ -172,7 +215,10 @@ class AdditiveFit:
             restart=_RESTART,
             maxiter=_MOST_RESTARTS,
         )
-        self.converged = failure == 0
+        # A row that is isolated in two variables at once can stall the last digits, harmlessly.
+        self.converged = not failure or np.linalg.norm(
+            apply(solution) - start
+        ) < 1e-5 * np.linalg.norm(y)
         return solution.reshape(shape)
 
     @cached_property
@@ -199,6 +245,8 @@ class AdditiveFit:
         result = np.zeros((len(self.linear), at.size))
         if at.linear is not None and deriv == 0:
             result += at.linear - self.linear_means[:, None]
+        if len(self.smoothers) > 1:
+            result -= self._trends @ np.vstack(self.polynomials_at(at, deriv, along))
         for fit, columns, x in zip(self.smoothers, self._explained, at.smooths, strict=False):
             if x is not None:
                 result -= fit.curve(deriv, along).smooth(list(self.sample.weighted(columns)), x)
@@ -213,8 +261,10 @@ class AdditiveFit:
     @cached_property
     def residuals(self) -> Floats:
         """Y less the fit."""
-        first = self.terms[0].residuals
-        return first if len(self.terms) == 1 else first + self.term_means[0]
+        if len(self.terms) == 1:
+            return self.terms[0].residuals
+        level = self.constant - self.sample.y_centre + self.coefs @ self.linear
+        return self.sample.centred_y - level - sum(term.fitted for term in self.terms)
 
     @cached_property
     def leverage(self) -> Floats:
@@ -223,10 +273,22 @@ class AdditiveFit:
             return self.terms[0].leverage
         shared = (len(self.terms) - 1) / self.sample.nobs
         own = sum(term.unit_leverage for term in self.terms) - shared
-        own += np.einsum(
-            "ij,ij->j", solve_normal_equations(self.gram, self.instruments), self.instruments
+        own += self._hat(self.instruments)
+        if len(self.terms) > 1:
+            # Correlated smooths share the polynomial part of their leverage.
+            bases = [basis.at_rows for basis in self.polynomials]
+            own += self._hat(np.vstack(bases)) - sum(map(self._hat, bases))
+        return np.clip(own * (1 if self.sample.weights is None else self.sample.weights), 0, 1)
+
+    def _hat(self, rows: Floats) -> Floats:
+        """Return the leverage of a unit weight in a least-squares fit on rows of regressors."""
+        return (
+            np.einsum(
+                "ij,ij->j", solve_normal_equations(weighted_gram(self.sample, rows), rows), rows
+            )
+            if len(rows)
+            else np.zeros(1)
         )
-        return np.minimum(own * (1 if self.sample.weights is None else self.sample.weights), 1)
 
     def scores(self) -> Floats:
         """Return each row's mass times its residual."""

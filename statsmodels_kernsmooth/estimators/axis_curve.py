@@ -11,9 +11,9 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from .._typing import Floats, Indices
-from ..engine import Axis, Points, Rows, Smoother, Sums, Terms, interpolate, spread_over
+from ..engine import Axis, Points, Rows, Smoother, Sums, Terms, by_chunks, interpolate, spread_over
 from ..kernels import GaussianProfile, Kernel
-from .curve import Curve
+from .curve import Curve, Stencil, unmoved
 
 _BLOCK = 64
 _EXACT_ROWS = 1000
@@ -94,21 +94,34 @@ class AxisCurve(Curve):
 
         For a compact kernel on many rows, sums over these points are approximate.
         """
-        rows, is_smooth = self.with_columns(column), self.smoother.profile.radius == np.inf
+        rows = (
+            self.rows.with_columns([column])
+            if column is self.rows.columns[0]
+            else self.with_columns(column)
+        )
+        is_smooth = self.smoother.profile.radius == np.inf
         width = min(self.shortest_bandwidth, rows.unit) * (0.5 if is_smooth else 0.125)
         points = rows.distinct if rows.axis.size <= _EXACT_ROWS else rows.condense(width)
         ones = np.ones(points.size)
-        return replace(points, table=np.vstack([points.table[:-1], ones])), points.columns[-1]
+        return replace(points, table=np.vstack([points.table[:3], ones])), points.columns[-1]
 
-    def transposed(self, at: Floats, loads: Floats | None) -> Floats:
-        """Return, at each row, the sum of ``l * loads`` over targets, which are the rows."""
+    def transposed(self, at: Floats, loads: Floats | None, stencil: Stencil = unmoved) -> Floats:
+        """Return each row's ``l`` in a stencil, summed with loads over targets, which are the rows."""
         points, totals = self._condensed(loads)
-        values = self.point_weights(points, points.x, loads=totals)[0]
+        values = np.sum(
+            [self.point_weights(points, x, loads=c * totals)[0] for c, x in stencil(points.x)],
+            axis=0,
+        )
         if points.size == 1:
             return np.full(at.size, values[0])
-        slopes = np.diff(values) / np.diff(points.x).clip(1e-300)
-        cells = self.rows.axis.index(points.x).clip(1, points.size) - 1
-        return values[cells] + np.append(slopes, 0)[cells] * (at - points.x[cells])
+        slopes = np.append(np.diff(values) / np.diff(points.x).clip(1e-300), 0)
+        cells = self.rows.axis.index(points.x)
+
+        def between_points(rows: slice) -> Floats:
+            below = np.maximum(cells[rows] - 1, 0)
+            return values[below] + slopes[below] * (at[rows] - points.x[below])
+
+        return by_chunks(between_points, at.size)
 
     def covariance(self, column: Floats | None, at: Floats) -> Floats:
         """Return the sums of ``column * l(x) * l(x')`` over pairs of sorted targets."""
@@ -146,6 +159,10 @@ class AxisWindow:
     kernel: Kernel
     bandwidth: float
     local: LocalFactor | None = None
+
+    def length(self, along: int) -> float:
+        """Return the standard deviation of the kernel."""
+        return self.bandwidth * self.kernel.moment(2) ** 0.5
 
     def curve(
         self,

@@ -9,11 +9,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from scipy import interpolate
 
+from .._caching import cached_property
 from .._typing import Floats, Indices
 from ..engine import Axis, Points, Rows, Smoother, Stretch, Terms
 from ..kernels import Kernel, PiecewiseProfile, Profile
@@ -75,7 +76,9 @@ class EdgeDensityFit(DensityFit):
         """Return the factors that make the kernel exact for polynomial densities up to an edge."""
         hankel = np.add.outer(np.arange(degree + 1), np.arange(degree + 1))
         target = np.eye(degree + 1)[:, deriv : deriv + 1] * math.factorial(deriv)
-        return np.linalg.solve(self._moments(rows, at, 2 * degree + 1)[:, hankel], target[None])[:, :, 0]
+        return np.linalg.solve(self._moments(rows, at, 2 * degree + 1)[:, hankel], target[None])[
+            :, :, 0
+        ]
 
     def _boundary_kernel(self, rows: Rows, degree: int, deriv: int = 0) -> AxisCurve:
         factors = partial(self._polynomials, rows, degree, deriv)
@@ -87,7 +90,9 @@ class EdgeDensityFit(DensityFit):
         """Return the estimate to first order; if `corrected`, with its leading bias removed."""
         if deriv == CDF:
             return super().curve(CDF, corrected=True)
-        return self._boundary_kernel(self.fixed_rows if corrected else self.rows, deriv + 1 + corrected, deriv)
+        return self._boundary_kernel(
+            self.fixed_rows if corrected else self.rows, deriv + 1 + corrected, deriv
+        )
 
     def roughness(self, at: Floats, deriv: int, along: int = 0) -> Floats:
         """Return the integral of the squared bias-corrected kernel of each target."""
@@ -111,9 +116,8 @@ class EdgeDensityFit(DensityFit):
             x = self.sample.x[self.sample.axis.between(edges - 2 * reach, edges + 2 * reach)]
             x = np.unique(x) if x.size <= 2000 or self.sample.axis.is_tied else x[:0]
             if x.size <= 2000:  # otherwise each kink is too slight to matter
-                knots.append(
-                    (x[:, None] + np.outer(self.local_bandwidth(x), profile.breaks)).ravel()
-                )
+                kinks = (x[:, None] + np.outer(self.local_bandwidth(x), profile.breaks)).ravel()
+                knots += [kinks, np.subtract.outer(2 * edges, kinks).ravel()]
         return np.unique(np.clip(np.concatenate(knots), *self.bounds)), edges
 
     @cached_property

@@ -13,6 +13,15 @@ from .._typing import Floats, Indices
 from ..engine import Sums, Terms
 
 
+# Maps targets to pairs of coefficients and moved targets, as in a difference quotient.
+Stencil = Callable[[Floats], list[tuple[Floats | float, Floats]]]
+
+
+def unmoved(at: Floats) -> list[tuple[Floats | float, Floats]]:
+    """Return the stencil of the curve itself."""
+    return [(1.0, at)]
+
+
 @dataclass(frozen=True, eq=False)
 class Curve(ABC):
     """`offset` plus the sum over rows of ``l(x, X) * column``, for weights ``l``.
@@ -44,8 +53,8 @@ class Curve(ABC):
         """Return a function that sums ``l * column`` by group, in a row for each target."""
 
     @abstractmethod
-    def transposed(self, at: Floats, loads: Floats | None) -> Floats:
-        """Return, at each row, the sum of ``l * loads`` over targets, one for each row."""
+    def transposed(self, at: Floats, loads: Floats | None, stencil: Stencil = unmoved) -> Floats:
+        """Return each row's ``l`` in a stencil, summed with loads over targets, one for each row."""
 
     @abstractmethod
     def covariance(self, column: Floats | None, at: Floats) -> Floats:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats, Mask
 from ..engine import Axis, Rows, Smoother, Stretch
 from ..kernels import GAUSSIAN, Kernel, PiecewiseProfile, Profile
@@ -102,7 +102,10 @@ class DensityFit:
     def neighbourhood(self) -> AxisCurve:
         """Weights that fall from one at each target, for local averages."""
         return AxisCurve(
-            self.fixed_rows, Smoother(GAUSSIAN.profile), self.bandwidth, factor=1 / GAUSSIAN.profile.peak
+            self.fixed_rows,
+            Smoother(GAUSSIAN.profile),
+            self.bandwidth,
+            factor=1 / GAUSSIAN.profile.peak,
         )
 
     def is_outside(self, at: Floats) -> Mask:
@@ -131,6 +134,8 @@ class DensityFit:
     def cdf(self, at: Floats, side: int = 1) -> Floats:
         """Return the mass below each target, or above it if `side` is -1."""
         values = self._mass_beyond(side)(at)
+        # Rounding must not leave the total short of one.
+        values[side * (at - self.sample.axis.limits[side > 0]) > self.reach] = 1
         return values if self.kernel.signed else np.clip(values, 0, 1, out=values)
 
     def logpdf(self, at: Floats) -> Floats:

@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 
+from .._caching import cached_property
 from .._typing import Floats, Indices, Mask
 
-_MOST_FOLDS = 10
+_MOST_FOLDS = 6
 
 
 @dataclass(frozen=True, eq=False)

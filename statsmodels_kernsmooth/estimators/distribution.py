@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import optimize
 
+from .._caching import cached_property
 from .._typing import Floats
 from .density import DensityFit
 from .quantiles import Quantiles
@@ -42,7 +42,7 @@ class Distribution:
         )
         step = min(step, (fit.bounds[1] - fit.bounds[0]) / 64)
         x = fit.rows.condense(4 * step).x
-        reach = fit.local_bandwidth(x) * min(fit.kernel.profile.radius, 5) + 2 * step
+        reach = fit.local_bandwidth(x) * min(fit.kernel.profile.radius, 9) + 2 * step
         origin = float(np.median(x))
         firsts = np.floor((np.maximum(x - reach, fit.bounds[0]) - origin) / step)
         stops = np.ceil((np.minimum(x + reach, fit.bounds[1]) - origin) / step) + 1

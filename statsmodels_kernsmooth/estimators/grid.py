@@ -13,12 +13,12 @@ _FEWEST, _MOST = 150, 600
 def resolving_grid(sample: Sample, low: float, high: float, length: float) -> Floats:
     """Return points from `low` to `high` that follow a curve which bends over `length`.
 
-    They are evenly spaced unless that would need too many; then half follow the quantiles of x.
+    They are evenly spaced unless that would need too many, or pass over the bulk of x; then half follow the quantiles of x.
     Each wall has a point on either side.
     """
     needed = math.ceil(min(2 * (high - low) / length, 1e9))
     grid = np.linspace(low, high, np.clip(needed, _FEWEST, _MOST))
-    if needed > 2 * _MOST:
+    if needed > 2 * _MOST or 0 < np.ptp(sample.quartiles) < 12 * (grid[1] - grid[0]):
         quantiles = sample.quantile(np.linspace(0.001, 0.999, _MOST // 2)).clip(low, high)
         grid = np.union1d(np.linspace(low, high, _MOST // 2), quantiles)
     walls = np.array([wall for wall in sample.axis.walls if low < wall <= high])

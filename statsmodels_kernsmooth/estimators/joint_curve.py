@@ -11,7 +11,7 @@ import numpy as np
 from .._typing import Floats, Indices
 from ..engine import Cloud, JointSmoother, Space, Sums, Terms
 from ..kernels import GAUSSIAN, FactorKernel, Kernel
-from .curve import Curve
+from .curve import Curve, Stencil, unmoved
 from .sample import Factor
 
 _LARGEST_MATRIX = 2**24
@@ -34,10 +34,14 @@ class JointCurve(Curve):
         rows = self.with_columns(column)
         return lambda at: rows.spread(self.smoother, at, self.bandwidth, groups) * self.factor
 
-    def transposed(self, at: Floats, loads: Floats | None) -> Floats:
-        """Return, at each row, the sum of ``l * loads`` over targets, one for each row."""
+    def transposed(self, at: Floats, loads: Floats | None, stencil: Stencil = unmoved) -> Floats:
+        """Return each row's ``l`` in a stencil, summed with loads over targets, one for each row."""
         loads = np.ones(len(at)) if loads is None else loads
-        return self.rows.transposed(self.smoother, at, self.bandwidth, loads) * self.factor
+        parts = [
+            self.rows.transposed(self.smoother, x, self.bandwidth, c * loads)
+            for c, x in stencil(at)
+        ]
+        return np.sum(parts, axis=0) * self.factor
 
     def covariance(self, column: Floats | None, at: Floats) -> Floats:
         """Return the sums of ``column * l(x) * l(x')`` over pairs of targets.
@@ -101,6 +105,10 @@ class JointWindow:
             leave_out,
         )
         return JointCurve(rows, smoother, widths, **scaling)
+
+    def length(self, along: int) -> float:
+        """Return the standard deviation of the kernel along a variable."""
+        return float(self.bandwidths[along]) * self.kernel.moment(2) ** 0.5
 
     def neighbourhood(self, rows: Cloud, reach: float) -> JointCurve:
         """Return Gaussian weights, `reach` times as wide, that fall from one at each target."""

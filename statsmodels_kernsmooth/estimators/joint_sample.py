@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats, Indices, Mask
 from ..engine import Cloud, Space
 from .sample import Factor, Sample

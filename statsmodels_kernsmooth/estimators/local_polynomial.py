@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats, Indices
 from .curve import Curve
 from .sample import Sample
@@ -16,6 +16,9 @@ MAX_DEGREE = 5
 
 class Window(Protocol):
     """A kernel with its bandwidths."""
+
+    def length(self, along: int) -> float:
+        """Return the standard deviation of the kernel along a variable."""
 
     def curve(
         self,
@@ -94,7 +97,9 @@ class LocalFit:
         """Return the residuals and leverages of some rows."""
         fitted, leverage = self._at_rows[:, rows]
         weights = self.sample.weights
-        return self.sample.centred_y[rows] - fitted, leverage if weights is None else leverage * weights[rows]
+        return self.sample.centred_y[
+            rows
+        ] - fitted, leverage if weights is None else leverage * weights[rows]
 
     @cached_property
     def residuals(self) -> Floats:

@@ -39,7 +39,9 @@ class Polynomials:
             z = (x - scale[0]) / scale[1]
             if deriv:
                 for power in range(deriv, self.degree + 1):
-                    rows[power - 1] = math.perm(power, deriv) * z ** (power - deriv) / scale[1] ** deriv
+                    rows[power - 1] = (
+                        math.perm(power, deriv) * z ** (power - deriv) / scale[1] ** deriv
+                    )
                 continue
             rows[0] = z
             if self.bounded:

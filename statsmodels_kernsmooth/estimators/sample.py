@@ -6,11 +6,11 @@ import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats, Indices, Mask
 from ..engine import Axis, Rows, run_chunks
 from .dependence import Dependence
@@ -227,7 +227,11 @@ class Sample:
         sketch = self.axis.sketch
         low, lower, upper, high = sketch[[8, sketch.size // 20, sketch.size // 4, -9]]
         is_even = bool(high - low < 1000 * (upper - lower) and upper - lower > 1e-9 * abs(upper))
-        edges = np.linspace(low, high, 4097) if is_even else np.unique(np.append(sketch[::16], np.nextafter(high, np.inf)))
+        edges = (
+            np.linspace(low, high, 4097)
+            if is_even
+            else np.unique(np.append(sketch[::16], np.nextafter(high, np.inf)))
+        )
         totals = self.axis.totals(edges, self.mass, uniform=is_even)
         return edges, is_even, np.append(0, np.cumsum(totals))
 
@@ -259,7 +263,9 @@ class Sample:
         edges, is_even, cumulative = self._histogram
         firsts = np.searchsorted(cumulative[1:], starts)
         is_wanted = np.zeros(edges.size + 1, dtype=bool)
-        for first, stop in zip(firsts, np.searchsorted(cumulative, stops, side="right"), strict=True):
+        for first, stop in zip(
+            firsts, np.searchsorted(cumulative, stops, side="right"), strict=True
+        ):
             is_wanted[first:stop] = True
         rows = self.axis.select(edges, is_wanted, uniform=is_even)
         points = Rows(Axis(self.x[rows]), [None if self.mass is None else self.mass[rows]]).distinct

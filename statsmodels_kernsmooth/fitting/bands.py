@@ -83,8 +83,11 @@ def make_band(pointwise: Pointwise, among: Mask, alpha: float, plan: Resampling)
 def default_band(
     estimation: CurveEstimation, direction: Direction, alpha: float, deriv: int
 ) -> tuple[Values, CurveBand]:
-    """Return default points along a variable, and the default band there."""
+    """Return the default points along a variable that a plot shows, and the default band there."""
     values = estimation.slice_along(direction)
+    if not estimation.variable(direction).is_factor:
+        (low, high), x = estimation.limits(direction, whole=True), values[estimation.key(direction)]
+        values = {key: column[(x >= low) & (x <= high)] for key, column in values.items()}
     plan = resampling("multiplier", None, None, None, estimation.options.cov_type, alpha)
     return values, make_band(
         estimation.pointwise(values, deriv, direction), representatives(values), alpha, plan

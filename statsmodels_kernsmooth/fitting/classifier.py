@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import special
 
+from .._caching import cached_property
 from .._typing import Floats, Indices
 from ..inputs.bandwidths import Request
 from ..inputs.design import Smooth

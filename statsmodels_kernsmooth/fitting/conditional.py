@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from .._caching import cached_property
 from ..bandwidth.joint_density import CONDITIONAL_SELECTORS, JointDensitySelector
 from ..estimators.conditional import ConditionalFit
 from ..estimators.joint_sample import JointSample

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats
 from ..bandwidth.adaptive import abramson_stretch
 from ..bandwidth.density import DENSITY_SELECTORS, DensitySelector
@@ -187,9 +187,7 @@ class DensityEstimation(CurveEstimation):
         """Return a distance along a variable over which the curve changes little."""
         length, transform = super().length(direction), self.transforms[direction.along]
         if transform:
-            length /= float(
-                transform.derivative(self.marginal(direction).quartiles).max()
-            )
+            length /= float(transform.derivative(self.marginal(direction).quartiles).max())
         return length
 
     def limits(self, direction: Direction, *, whole: bool) -> tuple[float, float]:

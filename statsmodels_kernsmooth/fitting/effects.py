@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from .._typing import Floats
 from ..engine import serial_blas
-from ..inference.effects import Effect, average_effect, linear_effect, point_effect
+from ..inference.effects import Effect, average_effect, level_change, linear_effect, point_effect
 from .curves import Direction, Values
 from .regression import RegressionEstimation
 
@@ -21,22 +22,23 @@ def _smooth_effects(
     estimation: RegressionEstimation, direction: Direction, values: Values, *, averaged: bool
 ) -> Iterator[tuple[str, Effect]]:
     """Yield a variable's derivative, or its contrasts, each with the suffix of its name."""
-    number, key = direction.number, estimation.key(direction)
-    variable, effect = estimation.variable(direction), average_effect if averaged else point_effect
-
-    def targets(at: Values) -> Floats:
-        is_sample = all(at[k] is estimation.dataset.values[k] for k in estimation.keys[number])
-        return estimation.samples[number].x if is_sample else estimation.targets(at, number)
-
+    number, variable = direction.number, estimation.variable(direction)
+    is_sample = all(
+        values[key] is estimation.dataset.values[key] for key in estimation.keys[number]
+    )
+    at = estimation.samples[number].x if is_sample else estimation.targets(values, number)
+    effect = partial(
+        average_effect if averaged else point_effect,
+        estimation.inference,
+        number,
+        direction.along,
+        at,
+    )
     if variable.levels is None or variable.positions is None:
-        yield "", effect(estimation.inference, number, [(1.0, targets(values))], 1, direction.along)
+        yield "", effect(None)
         return
-    base, *others = (targets(_at_level(values, key, position)) for position in variable.positions)
-    for level, other in zip(variable.levels[1:], others, strict=True):
-        yield (
-            f"[T.{level}]",
-            effect(estimation.inference, number, [(1.0, other), (-1.0, base)], 0, direction.along),
-        )
+    for level, position in zip(variable.levels[1:], variable.positions[1:], strict=True):
+        yield f"[T.{level}]", effect(level_change(direction.along, position, variable.positions[0]))
 
 
 @serial_blas

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats
 from ..bandwidth.search import Selection
 from ..estimators.dependence import Dependence

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Indices
 from ..estimators.dependence import Dependence
 from ..estimators.grid import resolving_grid

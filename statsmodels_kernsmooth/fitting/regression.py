@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
+from .._caching import cached_property
 from .._typing import Floats, Mask
 from ..bandwidth.adaptive import local_factor
 from ..bandwidth.joint_regression import JOINT_REGRESSION_SELECTORS, JointRegressionSelector
@@ -57,7 +57,9 @@ class RegressionEstimation(CurveEstimation):
         if is_open and (len(requests) > 1 or len(self.linear[0])):
             choices = self._choose_in_turn(requests)
         else:
-            choices = [self._choice(j, request, self.samples[j]) for j, request in enumerate(requests)]
+            choices = [
+                self._choice(j, request, self.samples[j]) for j, request in enumerate(requests)
+            ]
         chosen = self.with_choices(choices)
         chosen.warn_of_limits()
         if not chosen.fit.converged:
@@ -76,7 +78,9 @@ class RegressionEstimation(CurveEstimation):
         rows = np.vstack([*bases, linear - linear[:, :1], np.ones(len(first.x))])
         coefs = least_squares(first, rows, first.centred_y)
         parts = np.split(coefs, np.cumsum([len(basis) for basis in bases]))
-        return [c @ basis for c, basis in zip(parts, bases, strict=False)], first.centred_y - coefs @ rows
+        return [
+            c @ basis for c, basis in zip(parts, bases, strict=False)
+        ], first.centred_y - coefs @ rows
 
     def _choose_in_turn(self, requests: Sequence[Request]) -> list[Choice]:
         """Select and fit each smooth in turn, until each has been selected with all others fitted."""
@@ -86,7 +90,9 @@ class RegressionEstimation(CurveEstimation):
             sample = self.samples[number].with_y(residuals + parts[number])
             choices[number] = self._choice(number, requests[number], sample)
             if len(requests) > 1:
-                fit = LocalFit(sample, self.window(number, choices[number]), self.settings.degrees[number])
+                fit = LocalFit(
+                    sample, self.window(number, choices[number]), self.settings.degrees[number]
+                )
                 parts[number], residuals = fit.fitted, fit.residuals
         return list(choices.values())
 
@@ -127,7 +133,9 @@ class RegressionEstimation(CurveEstimation):
     def fit(self) -> AdditiveFit:
         """The estimator."""
         smoothers = [
-            LocalFit(sample, self.window(number, self.choices[number]), degree, self.options.algorithm)
+            LocalFit(
+                sample, self.window(number, self.choices[number]), degree, self.options.algorithm
+            )
             for number, (sample, degree) in enumerate(
                 zip(self.samples, self.settings.degrees, strict=True)
             )

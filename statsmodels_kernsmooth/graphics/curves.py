@@ -101,7 +101,8 @@ def family(ax: Any, estimation: CurveEstimation, number: int, multiples: Floats,
     variable, key = estimation.variables(number)[0], estimation.key(direction)
     values = estimation.scaled(number, multiples.min()).slice_along(direction, whole=True)
     curves = [
-        supported_curve(estimation.scaled(number, multiple), values, direction) for multiple in multiples
+        supported_curve(estimation.scaled(number, multiple), values, direction)
+        for multiple in multiples
     ]
     for multiple, curve in zip(multiples, curves, strict=True):
         shade = colormaps["RdBu"](

@@ -91,8 +91,10 @@ def note_hidden(ax: Any, count: int) -> None:
 
 
 def _cut_at_jumps(x: Floats, *columns: Floats) -> list[Floats]:
-    """Leave a gap between the two points that stand either side of a break."""
-    jumps = np.flatnonzero(np.nextafter(x[:-1], np.inf) == x[1:]) + 1
+    """Leave a gap at each break, and across each wide stretch that has no points."""
+    steps = np.diff(x)
+    is_wide = steps > max(20 * np.median(steps), np.ptp(x) / 20) if x.size > 50 else False
+    jumps = np.flatnonzero((np.nextafter(x[:-1], np.inf) == x[1:]) | is_wide) + 1
     return [
         np.insert(x, jumps, x[jumps]),
         *(np.insert(column, jumps, np.nan) for column in columns),

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from .._progress import progress_bar
 from .._typing import Floats
@@ -53,7 +54,9 @@ def gaussian_statistics(
     root, seed = _square_root(covariance), rng.integers(2**63)
 
     def batch(part: slice) -> Floats:
-        noise = np.random.default_rng([seed, part.start]).standard_normal((part.stop - part.start, len(root)))
+        noise = np.random.default_rng([seed, part.start]).standard_normal(
+            (part.stop - part.start, len(root))
+        )
         return statistic(noise @ root)
 
     return np.concatenate(run_chunks(batch, reps, 500))
@@ -117,7 +120,7 @@ def _largest(deviations: Floats) -> Floats:
 def critical_value(processes: Sequence[Process], alpha: float, plan: Resampling) -> float:
     """Return the ``1 - alpha`` quantile of the largest standardised deviation over the targets.
 
-    The deviations are the sum of those of independent processes.
+    It is on the scale of a standard normal. The deviations are the sum of those of independent processes.
     """
     if plan.method == "multiplier":
         covariance = np.sum([process.covariance() for process in processes], axis=0)
@@ -128,8 +131,12 @@ def critical_value(processes: Sequence[Process], alpha: float, plan: Resampling)
         inverse = variances[keep] ** -0.5
         correlation = covariance[np.ix_(keep, keep)] * inverse * inverse[:, None]
         largest = gaussian_statistics(correlation.clip(-1, 1), _largest, plan.reps, plan.rng)
-    else:
-        deviations = np.sum([np.vstack(list(_resampled_draws(p, plan))) for p in processes], axis=0)
-        spreads = np.sqrt(np.mean(deviations**2, axis=0)).clip(1e-300)
-        largest = _largest(deviations / spreads)
-    return float(np.quantile(largest, 1 - alpha, method="weibull"))
+        return float(np.quantile(largest, 1 - alpha, method="weibull"))
+    deviations = np.sum([np.vstack(list(_resampled_draws(p, plan))) for p in processes], axis=0)
+    spreads = np.sqrt(np.mean(deviations**2, axis=0))
+    sizes = np.abs(deviations[:, spreads > 0] / spreads[spreads > 0])
+    if sizes.size == 0:
+        return 0.0
+    # These draws are not normal, so carry over how seldom one target passes their quantile.
+    quantile = np.quantile(sizes.max(axis=1), 1 - alpha, method="weibull")
+    return float(-special.ndtri(np.mean(sizes >= quantile) / 2))

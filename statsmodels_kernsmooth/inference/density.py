@@ -23,7 +23,9 @@ class DensityInference:
 
     def __init__(self, fit: DensityFit) -> None:
         self.fit, self.sample = fit, fit.sample
-        self.errors = Errors(fit.sample, lambda: fit.sample.mass, fit.sample.weight_power(2), centred=True)
+        self.errors = Errors(
+            fit.sample, lambda: fit.sample.mass, fit.sample.weight_power(2), centred=True
+        )
 
     def _typical_weight(self, at: Floats) -> Floats:
         """Return the mean squared weight over the mean weight, near each target."""

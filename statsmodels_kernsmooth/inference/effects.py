@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
-from .._typing import Floats
+from .._typing import Floats, Indices
 from ..engine import serial_blas
 from ..estimators.additive import solve_normal_equations, weighted_gram
-from ..estimators.curve import Curve
+from ..estimators.curve import Curve, Stencil, unmoved
 from ..estimators.joint_curve import JointWindow
 from ..estimators.local_polynomial import LocalFit
+from ..estimators.sample import Sample
 from .regression import RegressionInference
 
 
@@ -50,7 +52,7 @@ def _with_other_terms(inference: RegressionInference, number: int, loadings: Flo
     """Adjust one smooth's loadings so that they give no weight to the other terms."""
     sample, fit = inference.sample, inference.fit
     if len(fit.terms) > 1:
-        bases = [basis.at_rows for basis in inference.polynomials]
+        bases = [basis.at_rows for basis in fit.polynomials]
         leaks = [rows @ sample.weighted(loadings) * (j != number) for j, rows in enumerate(bases)]
         rows = np.vstack(bases)
         loadings = (
@@ -71,76 +73,113 @@ def _unshrunk(term: LocalFit, along: int) -> LocalFit:
     return LocalFit(term.sample, replace(term.window, bandwidths=bandwidths), term.degree)
 
 
+def _erratic_rows(term: LocalFit, slope: Curve, at: Floats, along: int) -> Indices:
+    """Return the rows whose slope is so noisy that one of them could swamp the mean of all.
+
+    Two close rows far from the rest give such a slope. At most a twentieth of the rows count.
+    """
+    sample = term.sample
+    rows = np.flatnonzero(term.unit_leverage > 0.02)
+    variances = slope.sums(slope.rows, at[rows], [(0, 2)])[0] * sample.marginals[along].scale ** 2
+    order = np.argsort(-variances, kind="stable")
+    mass = np.ones(rows.size) if sample.mass is None else sample.mass[rows[order]]
+    is_erratic = (variances[order] > max(sample.nobs / 20, 25)) & (
+        np.cumsum(mass) <= sample.nobs / 20
+    )
+    return rows[order[is_erratic]]
+
+
+def level_change(along: int, level: float, base: float) -> Stencil:
+    """Return the stencil of the contrast between two levels of a factor."""
+
+    def stencil(at: Floats) -> list[tuple[Floats | float, Floats]]:
+        is_factor = np.arange(at.shape[1]) == along
+        return [(1.0, np.where(is_factor, level, at)), (-1.0, np.where(is_factor, base, at))]
+
+    return stencil
+
+
+def _central_difference(sample: Sample, along: int, step: float) -> Stencil:
+    """Return the stencil of a slope, which does not reach across a wall."""
+    walls = np.array([-np.inf, *sample.axis.walls, np.inf])
+
+    def stencil(at: Floats) -> list[tuple[Floats | float, Floats]]:
+        move = step if at.ndim == 1 else step * (np.arange(at.shape[1]) == along)
+        low, high = at - move, at + move
+        if walls.size > 2:
+            sides = np.searchsorted(walls, at, side="right")
+            low, high = (
+                np.maximum(low, walls[sides - 1]),
+                np.minimum(high, np.nextafter(walls[sides], -np.inf)),
+            )
+        # The width as rounded, which matters when x has a large offset.
+        inverse = 1 / np.maximum((high - low).reshape(len(at), -1).sum(axis=1), 1e-300)
+        return [(inverse, high), (-inverse, low)]
+
+    return stencil
+
+
 def average_effect(
-    inference: RegressionInference,
-    number: int,
-    targets: Sequence[tuple[float, Floats]],
-    deriv: int = 0,
-    along: int = 0,
+    inference: RegressionInference, number: int, along: int, at: Floats, contrast: Stencil | None
 ) -> Effect:
-    """Return the sample mean of a signed sum of one smooth, or its derivative, at `targets`.
+    """Return the mean, over targets that pair with the rows, of a smooth's slope or contrast.
 
     A mean's standard error is far smaller than a curve's, so the curve's bias would swamp it.
-    Adding the same mean for a fit to the residuals (Tukey's twicing) removes that bias. It adds
-    nothing when the fit is a global polynomial. For a factor, the second fit keeps the levels
-    apart, which also undoes their shrinkage towards each other.
+    Adding the same mean for a local fit to the residuals removes that bias, and adds nothing when
+    the fit is a global polynomial. For a factor that second fit keeps the levels apart, which
+    also undoes their shrinkage towards each other.
     """
     term = inference.fit.terms[number]
-    sample, curve = term.sample, term.curve(deriv, along)
-    corrector = curve if deriv else _unshrunk(term, along).curve()
-
-    def at_targets(smoother: Curve, *columns: Floats) -> Floats:
-        return np.sum(
-            [
-                sign * smoother.smooth(columns, sample.axis if at is sample.x else at)
-                for sign, at in targets
-            ],
-            axis=0,
+    sample, curve = term.sample, term.curve()
+    if contrast is None:
+        step = min(term.window.length(along), sample.marginals[along].std or np.inf) / 4
+        stencil, corrector, moves = (
+            _central_difference(sample, along, step),
+            term.curve(1, along),
+            unmoved,
         )
+    else:
+        stencil, corrector, moves = contrast, _unshrunk(term, along).curve(), contrast
+    residuals = corrector.with_columns(sample.weighted(term.residuals))
 
-    def transposed(smoother: Curve, loads: Floats | None) -> Floats:
-        return (
-            np.sum([sign * smoother.transposed(at, loads) for sign, at in targets], axis=0)
-            / sample.nobs
-        )
+    def both(x: Floats) -> Floats:
+        first = [c * curve.sums(curve.rows, moved, [(1, 1)]) for c, moved in stencil(x)]
+        second = [c * corrector.sums(residuals, moved, [(1, 1)]) for c, moved in moves(x)]
+        return np.vstack([reduce(np.add, first), reduce(np.add, second)])
 
-    columns = term.rows.columns[1], sample.weighted(term.residuals)
-    first, second = (
-        at_targets(curve, *columns)
-        if deriv
-        else (at_targets(curve, columns[0])[0], at_targets(corrector, columns[1])[0])
+    # These values are only averaged, so six digits are plenty.
+    first, second = curve.interpolated(
+        both, sample.axis if at is sample.x else at, [1e4 * corrector.size] * 2
     )
+    if contrast is None:
+        first[_erratic_rows(term, corrector, at, along)] = np.nan
     is_known = np.isfinite(first + second)
-    share = sample.mean(is_known.astype(float))
-    if share == 0:
-        return Effect(np.nan, np.full(first.size, np.nan), share=0.0)
-    loads = sample.mass if share == 1 else sample.weighted(is_known / share)
-    first, second = np.where(is_known, first, 0), np.where(is_known, second, 0)
-    mean = sample.mean(first) / share
-    direct = transposed(curve, loads)
-    added = direct if deriv else transposed(corrector, loads)
-    loadings = direct + added - term.curve().transposed(sample.x, sample.weighted(added))
-    return Effect(
-        mean + sample.mean(second) / share,
-        _with_other_terms(inference, number, loadings),
-        (first - mean) * is_known / (share * sample.nobs),
-        share,
-    )
+    share, loads = 1.0, sample.mass
+    if not is_known.all():
+        share = sample.mean(is_known.astype(float))
+        if share == 0:
+            return Effect(np.nan, np.full(first.size, np.nan), share=0.0)
+        loads, first[~is_known], second[~is_known] = sample.weighted(is_known / share), 0, 0
+    mean, added = sample.mean(first) / share, corrector.transposed(at, loads, moves)
+    loadings = curve.transposed(at, loads, stencil) + added
+    loadings -= curve.transposed(sample.x, sample.weighted(added))
+    loadings /= sample.nobs
+    first -= mean
+    first *= is_known / (share * sample.nobs)
+    value = mean + sample.mean(second) / share
+    return Effect(value, _with_other_terms(inference, number, loadings), first, share)
 
 
 def point_effect(
-    inference: RegressionInference,
-    number: int,
-    targets: Sequence[tuple[float, Floats]],
-    deriv: int = 0,
-    along: int = 0,
+    inference: RegressionInference, number: int, along: int, at: Floats, contrast: Stencil | None
 ) -> Effect:
-    """Return a signed sum of one bias-corrected smooth, or its derivative, at single targets."""
+    """Return a smooth's bias-corrected slope or contrast at one target."""
     term = inference.fit.terms[number]
-    curve = (term if deriv else _unshrunk(term, along)).curve(deriv, along, corrected=True)
+    fit, deriv = (term, 1) if contrast is None else (_unshrunk(term, along), 0)
+    curve, targets = fit.curve(deriv, along, corrected=True), (contrast or unmoved)(at)
     weights = curve.row_weights(None, np.arange(len(inference.sample.x)))
-    value = sum(sign * float(curve(at)[0]) for sign, at in targets)
-    loadings = sum(sign * weights(at)[0] for sign, at in targets) + 0 * value
+    value = float(np.sum([sign * curve(moved) for sign, moved in targets]))
+    loadings = reduce(np.add, [sign * weights(moved)[0] for sign, moved in targets]) + 0 * value
     return Effect(value, _with_other_terms(inference, number, loadings))
 
 

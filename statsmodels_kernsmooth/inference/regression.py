@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 from scipy import special
 
+from .._caching import cached_property
 from .._typing import Floats, Mask
 from ..engine import serial_blas
 from ..estimators.additive import AdditiveFit, Positions, solve_normal_equations, weighted_gram
 from ..estimators.curve import Curve
 from ..estimators.local_polynomial import LocalFit
-from ..estimators.polynomials import Polynomials
 from .covariance import Errors, LowRank, Process
 from .intervals import Pointwise, dependent_quantile, t_quantile
 from .residuals import POOLED_NEIGHBOURS, POOLING_TYPES, Residuals
@@ -142,18 +142,13 @@ class RegressionInference:
             return self.fit.linear
         return solve_normal_equations(self.fit.gram, self.fit.instruments)
 
-    @cached_property
-    def polynomials(self) -> list[Polynomials]:
-        """For each smooth, the functions that it reproduces exactly."""
-        return [Polynomials(term.sample, max(term.degree, 1)) for term in self.fit.terms]
-
     def _loadings(self, rows: Floats) -> Floats:
         return solve_normal_equations(weighted_gram(self.sample, rows), rows)
 
     @cached_property
     def _polynomial_loadings(self) -> tuple[Floats, list[Floats]]:
         """Least-squares weights of the polynomials, fitted together and for each smooth alone."""
-        rows = [basis.at_rows for basis in self.polynomials]
+        rows = [basis.at_rows for basis in self.fit.polynomials]
         return self._loadings(np.vstack(rows)), [self._loadings(part) for part in rows]
 
     def _low_rank(self, at: Positions, deriv: int, along: int) -> list[LowRank]:
@@ -168,10 +163,7 @@ class RegressionInference:
         if len(fit.terms) == 1:
             return terms
         joint, separate = self._polynomial_loadings
-        coefs = [
-            np.zeros((len(basis.at_rows), at.size)) if x is None else basis(x, deriv, along)
-            for basis, x in zip(self.polynomials, at.smooths, strict=True)
-        ]
+        coefs = fit.polynomials_at(at, deriv, along)
         terms.append(LowRank(joint, np.vstack(coefs)))
         terms += [LowRank(own, values, -1.0) for own, values in zip(separate, coefs, strict=True)]
         # Each smooth carries the error of the mean, which belongs in the sum only once.
@@ -195,7 +187,16 @@ class RegressionInference:
         curves = [(term, term.term.curve(deriv, along, corrected=True), x) for term, x in used]
         values, spreads = zip(*(term.estimate(curve, x) for term, curve, x in curves), strict=True)
         level = fit.linear_part(at) if deriv == 0 else 0.0
-        corrected, spread = sum(values) + level, reduce(Spread.__add__, spreads)
+        # The constant took out each smooth's mean, bias included; the corrected ones have none.
+        means = (
+            [m for m, x in zip(fit.term_means, at.smooths, strict=True) if x is not None]
+            if len(fit.terms) > 1 and deriv == 0
+            else []
+        )
+        corrected, spread = (
+            reduce(np.add, values) + level + sum(means),
+            reduce(Spread.__add__, spreads),
+        )
         extra = self._low_rank_variance(self._low_rank(at, deriv, along), at.size)
 
         def with_extra(variance: Floats) -> Floats:

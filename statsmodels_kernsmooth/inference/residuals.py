@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 
+from .._caching import cached_property
 from .._typing import Floats, Indices
 from ..engine import Axis, Rows, by_chunks
 from ..estimators.additive import AdditiveFit
@@ -18,6 +18,7 @@ POOLED_NEIGHBOURS = 15
 POOLING_TYPES = ("pooled", "cluster", "HAC")
 _SHAPE_NEIGHBOURS = 61
 _PRIOR_ROWS = 3.0
+_LEAST_FREEDOM = 0.5
 # A residual's variance is 1 - 2 L + sum(l^2), and sum(l^2) is about 3 L / 4 at leverage L.
 UNBIASED_POWER = 1.25
 # Below this leverage a window averages so many residuals that pooling would change nothing.
@@ -70,7 +71,9 @@ class Residuals:
     def own_variances(self, power: float) -> Floats:
         """Return each squared residual over a power of one less its leverage."""
         self.fit.errors_and_leverage(slice(0))  # fit once, before the threads start
-        return by_chunks(lambda rows: np.divide(*self.squares_and_freedom(rows, power)), len(self.sample.x))
+        return by_chunks(
+            lambda rows: np.divide(*self.squares_and_freedom(rows, power)), len(self.sample.x)
+        )
 
     @cached_property
     def scale(self) -> float:
@@ -111,7 +114,10 @@ class Residuals:
     def _pool(self, rows: Indices, power: float) -> list[Floats]:
         """Return variances at the rows, pooled over few neighbours and over many."""
         sample = self.sample
-        x, (counts, weights) = sample.x[rows], (c if c is None else c[rows] for c in (sample.counts, sample.weights))
+        x, (counts, weights) = (
+            sample.x[rows],
+            (c if c is None else c[rows] for c in (sample.counts, sample.weights)),
+        )
         # Squared weights keep the pooled variance right if errors vary with the weight.
         columns = [
             counts,
@@ -120,10 +126,13 @@ class Residuals:
         groups = Rows(Axis(x), columns).distinct
         positions = np.searchsorted(groups.x, x)
         sides = np.split(groups.columns, np.searchsorted(groups.x, sample.axis.walls), axis=1)
-        pooled = []
-        for size in (POOLED_NEIGHBOURS, _SHAPE_NEIGHBOURS):
-            sums = np.hstack([pool_by_rank(s[0], s[1:], size) for s in sides if s.size])
-            pooled.append((sums[0] / sums[1].clip(1e-300))[positions])
+        pooled, wider = [], np.divide(*groups.columns[1:].sum(axis=1))
+        for size in (_SHAPE_NEIGHBOURS, POOLED_NEIGHBOURS):
+            squares, freedom = np.hstack([pool_by_rank(s[0], s[1:], size) for s in sides if s.size])
+            # Isolated rows fit themselves and say nothing; a wider pool makes up the lack.
+            lack = (_LEAST_FREEDOM - freedom).clip(0)
+            wider = (squares + lack * wider) / (freedom + lack)
+            pooled.insert(0, wider[positions])
         return pooled
 
     @cached_property
@@ -153,7 +162,9 @@ class Residuals:
             rows = rows[is_sparse[rows]]
             # A large error inflates its own small pool, which would hide skew and heavy tails.
             variances[rows], typical = near, np.clip(wide, near / 3, near * 3)
-        errors = self.fit.errors_and_leverage(rows)[0] / np.sqrt(typical.clip(1e-300))
+        errors = self.fit.errors_and_leverage(rows)[0] / np.sqrt(
+            typical + 1e-12 * typical.mean() + 1e-300
+        )
         return variances, _shape(errors, None if sample.counts is None else sample.counts[rows])
 
     def local_variance(

@@ -1,10 +1,10 @@
 """Tests of the form of a regression's smooths."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats
 from ..engine import serial_blas
 from ..estimators.additive import AdditiveFit, least_squares

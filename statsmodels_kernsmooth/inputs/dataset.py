@@ -56,7 +56,11 @@ class Dataset:
     def matrix(self, keys: Sequence[str]) -> Floats:
         """Return some inputs as the columns of a matrix, which is built once."""
         built = vars(self).setdefault("_matrices", {})
-        return built[tuple(keys)] if tuple(keys) in built else built.setdefault(tuple(keys), stack(self.values, keys))
+        return (
+            built[tuple(keys)]
+            if tuple(keys) in built
+            else built.setdefault(tuple(keys), stack(self.values, keys))
+        )
 
     def take(self, keep: Mask, cause: str | None = None) -> Dataset:
         """Return some of the rows, counting the others as dropped for `cause`."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import cache, cached_property
+from functools import cache
 from numbers import Integral
 from types import SimpleNamespace
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._caching import cached_property
 from .._typing import Floats
 from .approximation import self_convolution
 from .custom import checked_profile

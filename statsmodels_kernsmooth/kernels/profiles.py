@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.polynomial import Polynomial, hermite_e
 from numpy.polynomial import polynomial as poly
 from scipy import special
 
+from .._caching import cached_property
 from .._typing import Floats
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)

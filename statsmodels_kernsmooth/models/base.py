@@ -151,9 +151,7 @@ class KernelModel(Model):
             super().__init__(smoothed if len(keys) > 1 else smoothed[:, 0], hasconst=False)
             self.data.ynames = names[0] if len(names) == 1 else names
         else:
-            super().__init__(
-                dataset.values[design.response], smoothed, hasconst=False
-            )
+            super().__init__(dataset.values[design.response], smoothed, hasconst=False)
             self.data.ynames, self.data.xnames = design.inputs[design.response].variable.name, names
         self.formula, self.weights, self.freq_weights = (
             design.formula,
@@ -257,13 +255,19 @@ class KernelModel(Model):
 
     def __reduce__(self) -> Any:
         parts = self._dataset.to_state(), self._settings.to_state()
-        return type(self)._unpickle, (*parts, self._frame, self._missing)
+        smooths = self._dataset.design.smooths  # with the bandwidths that saved results omit
+        return type(self)._unpickle, (*parts, smooths, self._frame, self._missing)
 
     @classmethod
     def _unpickle(
-        cls, dataset: dict[str, Any], settings: dict[str, Any], frame: Any, missing: str
+        cls,
+        dataset: dict[str, Any],
+        settings: dict[str, Any],
+        smooths: list[Smooth],
+        frame: Any,
+        missing: str,
     ) -> Self:
         """Rebuild a model that was sent to another process."""
         model = cls._assemble(Dataset.from_state(dataset), Settings.from_state(settings))
-        model._frame, model._missing = frame, missing
+        model._frame, model._missing, model._dataset.design.smooths[:] = frame, missing, smooths
         return model

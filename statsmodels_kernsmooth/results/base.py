@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from statsmodels.base.model import Results
 
 from .. import saving
+from .._caching import cached_property
 from .._typing import Floats
 from ..exceptions import EmptyWindowWarning, warn
 from ..fitting.estimation import Estimation

@@ -86,7 +86,12 @@ class CurveResults(KernelResults):
         estimation = self._estimation
         if exog is None and default_grid:
             direction = self._direction(term)
-            rows = NewRows(estimation.slice_along(direction), None, None)
+            values = estimation.slice_along(direction)
+            # Points in a gap of the data were not asked for, so they go without a warning.
+            is_known = np.isfinite(
+                estimation.evaluate(values, self._check_deriv(deriv, direction), direction)
+            )
+            rows = NewRows({key: column[is_known] for key, column in values.items()}, None, None)
         else:
             keys = estimation.keys[estimation.find(term).number] if term else None
             rows = self._points(exog, keys)

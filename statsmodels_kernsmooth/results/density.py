@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._caching import cached_property
 from .._typing import Floats
 from ..estimators.density import CDF
 from ..fitting.curves import Direction

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from .._caching import cached_property
 from .._typing import Floats
 from ..fitting.bands import CurveBand, varying
 from ..graphics import canvas, curves, marks

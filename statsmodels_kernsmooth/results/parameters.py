@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 from statsmodels.base.model import LikelihoodModelResults
 
+from .._caching import cached_property
 from ..inputs.options import check_probability
 from ..tables import Report, ReportSummary, Table, numbers, pvalue
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from statsmodels.base.model import LikelihoodModelResults
 
+from .._caching import cached_property
 from .._typing import Floats
 from ..bandwidth.regression_scores import aicc_penalty
 from ..fitting import effects
@@ -80,6 +81,7 @@ class LocalPolynomialResults(Parameters, CurveResults, LikelihoodModelResults):
         return self._describe(effects.parameters(self._estimation))
 
     def _labelled(self, values: Any) -> Any:
+        self.model.data.param_names = self._estimates["names"]  # where summary_col looks
         return super()._labelled(values) if self._estimates["labelled"] else np.array(values)
 
     def _frame(self, values: Any, columns: Any = None) -> Any:
