@@ -4,6 +4,7 @@ BIN := $(VENV)/bin
 COMPILED := $(wildcard statsmodels_kernsmooth/engine/*.pyx statsmodels_kernsmooth/engine/*.pxi)
 
 .PHONY: demo test lint benchmark clean
+.PHONY: test-oldest test-formulaic test-python test-clang test-checked test-install
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -27,10 +28,37 @@ lint: $(VENV)/.with-test
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest $(TESTS)
 
 benchmark: $(VENV)/.with-benchmark
 	$(BIN)/python benchmarks/speed.py
+
+# Build a copy of the source into an environment of its own: $(call install,name,packages,variables).
+install = rm -rf .venv-$(1)/source && $(PYTHON) -m venv .venv-$(1) && mkdir .venv-$(1)/source \
+	&& git ls-files -z | xargs -0 tar c | tar x -C .venv-$(1)/source && cd .venv-$(1)/source \
+	&& $(3) ../bin/python -m pip install --quiet ".[test]" $(2)
+PYTEST := ../bin/python -m pytest
+
+test-oldest:
+	$(call install,oldest,"statsmodels==0.14.*" "pandas==2.*") && $(PYTEST) $(TESTS)
+
+test-formulaic:
+	$(call install,formulaic,formulaic) && SM_FORMULA_ENGINE=formulaic $(PYTEST) $(TESTS)
+
+test-python:
+	$(call install,python,) && $(PYTEST) $(TESTS)
+
+test-clang:
+	$(call install,clang,,CC=clang LDSHARED="clang -shared") && $(PYTEST) $(TESTS)
+
+NUMERICAL := $(addprefix tests/test_,engine.py joint.py density.py reference.py) -k "not joblib"
+test-checked:
+	$(call install,checked,,SMK_CHECKED=1) && ASAN_OPTIONS=detect_leaks=0 \
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+	$(PYTEST) $(or $(TESTS),$(NUMERICAL))
+
+test-install:
+	PYTHON=$(PYTHON) .ci/check_install
 
 clean:
 	rm -rf build dist figures *.egg-info statsmodels_kernsmooth/engine/*.so $(VENV)/.built

@@ -8,7 +8,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 ENGINE = "statsmodels_kernsmooth/engine"
-CHECKED = os.environ.get("SMK_BOUNDSCHECK") == "1"
+CHECKED = os.environ.get("SMK_CHECKED") == "1"
 BUILDS = ["_portable"]
 if platform.machine().lower() in {"x86_64", "amd64"}:
     BUILDS.append("_avx2")
@@ -27,6 +27,9 @@ class BuildWithFlags(build_ext):
             # GCC would unroll loops of four or eight before it could vectorise them.
             vectors = ["-mavx2", "-mfma", "--param=max-completely-peel-times=2"]
         ext.extra_compile_args = flags + (vectors if ext.name.endswith("_avx2") else [])
+        if CHECKED:
+            ext.extra_compile_args += ["-O1", "-g", "-fsanitize=address"]
+            ext.extra_link_args = ["-fsanitize=address"]
         super().build_extension(ext)
 
 

@@ -14,7 +14,6 @@ from harness import TESTS, MissingPeerError, best_time, duration, print_header, 
 from scipy import stats
 
 import statsmodels_kernsmooth as smk
-from statsmodels_kernsmooth.engine.native import BUILD
 
 import oracle  # isort: skip
 
@@ -175,7 +174,7 @@ CASES = [
 
 if __name__ == "__main__":
     smk.config(progress=False)
-    print(f"Engine build: {BUILD}")
+    print(f"Engine build: {smk.engine_build}")
     print_header("Work", "Peer", "Peer time", "Ours", "Ratio", "Target", "Our error", "Peer error")
     for work, peer, target, measure in CASES:
         if sys.argv[1:] and not any(word in work for word in sys.argv[1:]):

@@ -2,6 +2,7 @@
 
 from . import asymptotics
 from ._settings import config
+from .engine.native import BUILD as engine_build
 from .exceptions import BandwidthWarning, EmptyWindowWarning, KernSmoothWarning
 from .kernels import Kernel
 from .models.classifier import KernelNaiveBayes
@@ -43,6 +44,7 @@ __all__ = [
     "asymptotics",
     "conditional_kde",
     "config",
+    "engine_build",
     "kde",
     "load",
     "local_linear",

@@ -1,10 +1,11 @@
 """Array types shared by every layer."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
+# Always float64, but NumPy's stubs lose the exact dtype too often to track it.
+Floats: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]

@@ -210,7 +210,7 @@ def optimal_bandwidth(density: Any, *, nobs: float, kernel: str | Kernel = "gaus
 
 
 def rate(*, dimensions: int = 1, order: int = 2) -> Rate:
-    """Return the powers of n: ``-1 / (2q + d)`` for the bandwidth, ``-2q / (2q + d)`` for the MISE."""
+    """Return the powers of n: ``-1 / (2q + d)`` for h, and ``-2q / (2q + d)`` for the MISE."""
     total = 2 * check_count(order, "order", 2, 100) + check_count(
         dimensions, "dimensions", 1, 10**6
     )

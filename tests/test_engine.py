@@ -180,8 +180,8 @@ def test_config_restores_and_checks():
 
 def test_import_is_light_and_the_portable_build_can_be_forced(tmp_path):
     code = (
-        "import sys; from statsmodels_kernsmooth.engine.native import BUILD;"
-        "print(BUILD, 'matplotlib' in sys.modules, 'dask' in sys.modules)"
+        "import sys; import statsmodels_kernsmooth as smk;"
+        "print(smk.engine_build, 'matplotlib' in sys.modules, 'dask' in sys.modules)"
     )
     env = os.environ | {"SMK_PORTABLE": "1"}
     out = subprocess.check_output([sys.executable, "-c", code], env=env, cwd=tmp_path, text=True)

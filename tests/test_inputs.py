@@ -109,7 +109,7 @@ def test_missing_values_drop_rows_everywhere(case, gap):
     same(res, case.fit(DATA.drop([3, 5, 8]), weights="w"))
     assert "3 with missing values" in str(res.summary())
     assert res.predict().index.equals(DATA.index.drop([3, 5, 8]))
-    with pytest.raises(ValueError, match="missing.*'x'"):
+    with pytest.raises(ValueError, match=r"missing.*'x'"):
         case.model(data, missing="raise")
 
 

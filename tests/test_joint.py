@@ -192,7 +192,7 @@ def test_conditional_distribution():
     )
     assert_allclose(integrate.simpson(heights * y, x=y), res.predict(new).iloc[0])
     assert_allclose(res.cdf(res.ppf([0.1, 0.95], new), new), [0.1, 0.95])
-    assert_allclose(res.ppf(0.5, new), np.sin(new.x) + [0, 0.4], atol=0.2)
+    assert_allclose(res.ppf(0.5, new), np.sin(new.x) + np.array([0, 0.4]), atol=0.2)
     with pytest.warns(smk.EmptyWindowWarning):
         assert np.isnan(res.ppf(0.5, {"x": 1e4, "g": "a"})).all()
     assert_allclose(smk.conditional_kde("g ~ s(y)", data).fit().predict([0.0, 1.0]).sum(axis=1), 1)

@@ -122,7 +122,7 @@ def test_unreadable_files_are_explained(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(smk.saving, "FORMAT", 99)
         content = pickle.dumps(FITS["density"]())
-    with pytest.raises(ValueError, match="format 99.*Upgrade"):
+    with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
         smk.load(io.BytesIO(content))
     with pytest.raises(ValueError, match="cut short"):
         smk.load(io.BytesIO(content[:100]))

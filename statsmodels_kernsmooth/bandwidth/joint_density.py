@@ -142,7 +142,7 @@ class JointDensitySelector:
             self._fit(sample, np.asarray(self.normal_reference().bandwidth))
         )
 
-        def criterion(rows: JointSample) -> Callable[[Floats], float]:
+        def criterion(rows: JointSample, /) -> Callable[[Floats], float]:
             left_out = self._left_out(rows)
             return lambda h: (
                 (self._square_integral(self._fit(rows, h)) - 2 * rows.mean(np.exp(left_out(h))))

@@ -25,7 +25,7 @@ _LEAST_SMOOTHING = 1e-4
 class Criterion(Protocol):
     """Makes the score of a sample's bandwidths."""
 
-    def __call__(self, sample: JointSample) -> Callable[[Floats], float]:
+    def __call__(self, sample: JointSample, /) -> Callable[[Floats], float]:
         """Return the function to minimise."""
 
 

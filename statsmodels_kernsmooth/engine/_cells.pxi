@@ -347,7 +347,9 @@ def compress(const double[:, ::1] table, const Py_ssize_t[::1] bounds, double wi
                 size = min(<Py_ssize_t>BLOCK, bounds[run + 1] - first)
                 for i in range(size):
                     offsets[i] = (table[POSITION, first + i] - centres[run]) * inverse
-                add_moments(&moments[0, 0], NODES, cells, offsets, size, &addresses[0], n_columns, first)
+                add_moments(
+                    &moments[0, 0], NODES, cells, offsets, size, &addresses[0], n_columns, first
+                )
                 first += size
             write_nodes(
                 &out[0, starts[run]], out.shape[1], centres[run], radii[run],

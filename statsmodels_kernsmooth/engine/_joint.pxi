@@ -36,7 +36,8 @@ cdef class JointSummation:
         self.coefs, self.slope_coefs, self.n_coefs = coefs, slope_coefs, n_coefs
         self.breaks, self.origins, self.scales = breaks, origins, scales
         self.constant, self.peak, self.monomials = constant, peak, monomials
-        self.wanted, self.wanted_factor, self.deriv, self.along = wanted, wanted_factor, deriv, along
+        self.wanted, self.wanted_factor = wanted, wanted_factor
+        self.deriv, self.along = deriv, along
         self.margin, self.reach, self.skipped_share = margin, reach, skipped_share
         self.n_continuous, self.n_variables = len(bandwidths), len(bandwidths) + len(penalties)
         self.fitting, self.differentiate = degree >= 0, degree == 0 and deriv == 1
@@ -50,7 +51,7 @@ cdef class JointSummation:
         cdef Window w
         cdef Py_ssize_t target, term, size = self.monomials.shape[0], n = self.table.shape[1]
         cdef double[::1] gram = np.empty(size * size)
-        cdef double cutoff, smallest
+        cdef double cutoff, smallest, skipped
         cdef bint spreading = groups is not None
         allocate(&w, n, n // TILE + 2, size + 1, self.table.shape[0])
         try:
@@ -64,13 +65,16 @@ cdef class JointSummation:
                             &w, &at[target, 0], &gram[0], &info[OWN, target], &info[DEGREE, target]
                         )
                         # Near rows can have little weight, or not identify the fit.
-                        if cutoff == INFINITY or self.skipped_share * exp(0.5 * (w.shift - cutoff)) < smallest:
+                        skipped = self.skipped_share * exp(0.5 * (w.shift - cutoff))
+                        if cutoff == INFINITY or skipped < smallest:
                             break
                         cutoff, w.n_ranges, w.n = INFINITY, 0, 0
                         add_range(&w, 0, n, 0)
                     info[LOG_SCALE, target] = 0 if self.fitting else -0.5 * w.shift
                     for term in range(terms.shape[0]):
-                        sums[term, target] = power_sum(&w, self.n_variables + terms[term, 0], terms[term, 1])
+                        sums[term, target] = power_sum(
+                            &w, self.n_variables + terms[term, 0], terms[term, 1]
+                        )
                     if spreading:
                         spread_out(
                             &w, &self.table[self.table.shape[0] - 1, 0], &groups[0],
@@ -96,7 +100,8 @@ cdef class JointSummation:
         for k in range(self.n_continuous):
             if self.tails[k] != 0:
                 continue
-            lows, highs, x, inverse = &self.lows[k, 0], &self.highs[k, 0], at[k], 1 / self.bandwidths[k]
+            lows, highs = &self.lows[k, 0], &self.highs[k, 0]
+            x, inverse = at[k], 1 / self.bandwidths[k]
             for tile in range(n_tiles):
                 gap, other = lows[tile] - x, x - highs[tile]
                 gap = gap if gap > other else other

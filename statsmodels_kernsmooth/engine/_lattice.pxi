@@ -43,9 +43,10 @@ cdef class Stencil:
             for i in range(n):
                 t, out = offsets[i], weights + (k * BATCH + i) * WIDTH
                 for lane in range(WIDTH):
-                    out[lane] = spline[lane] + t * (spline[8 + lane] + t * (spline[16 + lane] + t * (
-                        spline[24 + lane] + t * (spline[32 + lane] + t * (spline[40 + lane] + t * (
-                            spline[48 + lane] + t * spline[56 + lane]))))))
+                    out[lane] = spline[lane] + t * (spline[8 + lane] + t * (
+                        spline[16 + lane] + t * (spline[24 + lane] + t * (
+                            spline[32 + lane] + t * (spline[40 + lane] + t * (
+                                spline[48 + lane] + t * spline[56 + lane]))))))
 
     def spread(
         self, const double[:, ::1] x, const double[::1] values, Py_ssize_t first, Py_ssize_t stop,
@@ -98,7 +99,9 @@ cdef class Stencil:
                     if self.n_axes == 1:
                         out[first + i] = dot(&field[starts[i]], row, WIDTH)
                     elif self.n_axes == 2:
-                        out[first + i] = sum_outer(&field[starts[i]], self.strides[0], row, row + step)
+                        out[first + i] = sum_outer(
+                            &field[starts[i]], self.strides[0], row, row + step
+                        )
                     else:
                         for a in range(WIDTH):
                             out[first + i] += row[a] * sum_outer(

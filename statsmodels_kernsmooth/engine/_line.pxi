@@ -238,7 +238,8 @@ cdef class Summation:
             if self.tolerance > 0:
                 for i in range(0 if self.plain else w.n):
                     w.scratch[i] = fabs(w.weights[i])
-                error[0] = self.error_bound(w, 0, dot(mass, w.weights if self.plain else w.scratch, w.n))
+                smallest = dot(mass, w.weights if self.plain else w.scratch, w.n)
+                error[0] = self.error_bound(w, 0, smallest)
             return 0
         multiply(w.weighted, mass, w.weights, w.n)
         degree = self.factorise(w, pivots, gram, False)

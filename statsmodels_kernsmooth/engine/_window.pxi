@@ -61,11 +61,12 @@ cdef void release(Window* w) noexcept nogil:
 cdef inline void add_range(
     Window* w, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t piece
 ) noexcept nogil:
+    cdef Range* last = w.ranges + max(w.n_ranges - 1, 0)
     if stop <= first:
         return
     w.n += stop - first
-    if w.n_ranges and w.ranges[w.n_ranges - 1].stop == first and w.ranges[w.n_ranges - 1].piece == piece:
-        w.ranges[w.n_ranges - 1].stop = stop
+    if w.n_ranges and last.stop == first and last.piece == piece:
+        last.stop = stop
     else:
         w.ranges[w.n_ranges] = Range(first, stop, piece)
         w.n_ranges += 1
@@ -104,7 +105,9 @@ cdef double extend_factors(Window* w, double* gram, Py_ssize_t stride, int r) no
     return norm
 
 
-cdef void back_substitute(const double* gram, Py_ssize_t stride, int size, double* x) noexcept nogil:
+cdef void back_substitute(
+    const double* gram, Py_ssize_t stride, int size, double* x
+) noexcept nogil:
     cdef int r, s
     for r in range(size - 1, -1, -1):
         for s in range(r + 1, size):

@@ -25,8 +25,8 @@ class Points:
     Attributes
     ----------
     table : ndarray
-        Rows of positions, of slack (a node's share of its cell's mass; zero for real rows), and of each
-        column. The first column is the mass. A tree's upper levels follow the points themselves.
+        Rows of positions, of slack (a node's share of its cell's mass; zero for real rows), and
+        of each column, mass first. A tree's upper levels follow the points themselves.
     keys : ndarray
         For each point, the position that decides on which side of a kernel's break it lies.
     walls : tuple of float

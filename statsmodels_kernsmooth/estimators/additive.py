@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy.sparse import linalg
@@ -163,7 +164,7 @@ class AdditiveFit:
             )
 
     def _sweep(self, y: Floats | float, parts: Floats) -> Floats:
-        """Refit each smooth in turn, then the linear terms, whose fit is the last row of `parts`."""
+        """Refit each smooth in turn, then the linear terms, which are the last of `parts`."""
         parts, rest = parts.copy(), y - parts.sum(axis=0)
         for term, part in enumerate(parts[: len(self.smoothers)]):
             rest += part
@@ -238,10 +239,10 @@ class AdditiveFit:
         curves = [
             term.curve()(x) for term, x in zip(self.terms, at.smooths, strict=True) if x is not None
         ]
-        return curves[0] if self.is_single else sum(curves) + self.linear_part(at)
+        return curves[0] if self.is_single else reduce(np.add, curves) + self.linear_part(at)
 
     def unexplained(self, at: Positions, deriv: int = 0, along: int = 0) -> Floats:
-        """Return the instruments at new positions: how the fit there moves with each coefficient."""
+        """Return how the fit at new positions moves with each linear coefficient."""
         result = np.zeros((len(self.linear), at.size))
         if at.linear is not None and deriv == 0:
             result += at.linear - self.linear_means[:, None]

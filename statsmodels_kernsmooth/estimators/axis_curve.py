@@ -106,7 +106,7 @@ class AxisCurve(Curve):
         return replace(points, table=np.vstack([points.table[:3], ones])), points.columns[-1]
 
     def transposed(self, at: Floats, loads: Floats | None, stencil: Stencil = unmoved) -> Floats:
-        """Return each row's ``l`` in a stencil, summed with loads over targets, which are the rows."""
+        """Return each row's ``l`` in a stencil, summed with loads over the rows as targets."""
         points, totals = self._condensed(loads)
         values = np.sum(
             [self.point_weights(points, x, loads=c * totals)[0] for c, x in stencil(points.x)],

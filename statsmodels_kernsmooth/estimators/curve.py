@@ -12,7 +12,6 @@ import numpy as np
 from .._typing import Floats, Indices
 from ..engine import Sums, Terms
 
-
 # Maps targets to pairs of coefficients and moved targets, as in a difference quotient.
 Stencil = Callable[[Floats], list[tuple[Floats | float, Floats]]]
 
@@ -54,7 +53,7 @@ class Curve(ABC):
 
     @abstractmethod
     def transposed(self, at: Floats, loads: Floats | None, stencil: Stencil = unmoved) -> Floats:
-        """Return each row's ``l`` in a stencil, summed with loads over targets, one for each row."""
+        """Return each row's ``l`` in a stencil, summed with loads over one target a row."""
 
     @abstractmethod
     def covariance(self, column: Floats | None, at: Floats) -> Floats:

@@ -60,7 +60,7 @@ class DensityFit:
 
     @cached_property
     def fixed_rows(self) -> Rows:
-        """The rows at one bandwidth. Bias correction needs them: unequal ones add bias of their own."""
+        """The rows at one bandwidth, for bias correction: unequal ones add their own bias."""
         rows = self.rows
         return Rows(rows.axis, rows.columns, rows.algorithm) if rows.stretch else rows
 

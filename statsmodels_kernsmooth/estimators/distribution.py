@@ -18,7 +18,7 @@ _ZOOM = np.linspace(0, 1, 17)
 
 
 class Distribution:
-    """Where the mass of a density lies: `fit` on the scale of `transform`, `density` on that of x."""
+    """Where a density's mass lies. `fit` is on the scale of `transform`, `density` on x's."""
 
     def __init__(self, fit: DensityFit, density: Any, transform: Transform | None) -> None:
         self.fit, self.pdf, self.cdf, self.transform = fit, density.pdf, density.cdf, transform

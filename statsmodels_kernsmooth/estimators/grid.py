@@ -13,8 +13,8 @@ _FEWEST, _MOST = 150, 600
 def resolving_grid(sample: Sample, low: float, high: float, length: float) -> Floats:
     """Return points from `low` to `high` that follow a curve which bends over `length`.
 
-    They are evenly spaced unless that would need too many, or pass over the bulk of x; then half follow the quantiles of x.
-    Each wall has a point on either side.
+    They are evenly spaced unless that would need too many, or pass over the bulk of x; then half
+    follow the quantiles of x. Each wall has a point on either side.
     """
     needed = math.ceil(min(2 * (high - low) / length, 1e9))
     grid = np.linspace(low, high, np.clip(needed, _FEWEST, _MOST))

@@ -35,7 +35,7 @@ class JointCurve(Curve):
         return lambda at: rows.spread(self.smoother, at, self.bandwidth, groups) * self.factor
 
     def transposed(self, at: Floats, loads: Floats | None, stencil: Stencil = unmoved) -> Floats:
-        """Return each row's ``l`` in a stencil, summed with loads over targets, one for each row."""
+        """Return each row's ``l`` in a stencil, summed with loads over one target a row."""
         loads = np.ones(len(at)) if loads is None else loads
         parts = [
             self.rows.transposed(self.smoother, x, self.bandwidth, c * loads)
@@ -91,7 +91,7 @@ class JointWindow:
         leave_out: bool = False,
         **scaling: Any,
     ) -> JointCurve:
-        """Return the local polynomial of the rows' last column, or a derivative along a variable."""
+        """Return the local polynomial of the rows' last column, or a derivative of it."""
         widths, factors = split_variables(self.bandwidths, self.factors)
         joint = self.kernel.in_dimensions(widths.size)
         # Borrowing from other levels biases a fit by about the smoothing, so square that.

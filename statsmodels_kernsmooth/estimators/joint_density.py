@@ -126,7 +126,7 @@ class JointDensityFit:
     def _parts(
         self, smoother: JointSmoother, deriv: int, along: int
     ) -> list[tuple[JointSmoother, float]]:
-        """Return kernels, with multiples, that add up to the kernel's derivative along a variable."""
+        """Return kernels, with multiples, that add up to a derivative of the kernel."""
         if deriv == 0:
             return [(smoother, 1.0)]
         if deriv == CDF:
@@ -166,7 +166,8 @@ class JointDensityFit:
             or self.frame.is_bounded
         ):
             raise ValueError(
-                "A joint cdf needs a product kernel, one bandwidth for each variable (not a matrix), "
+                "A joint cdf needs a product kernel, one bandwidth for each "
+                "variable (not a matrix), "
                 "no factors and no reflection. Fit with bw='cv_ls', or use marginal()."
             )
         parts = self._parts(self.smoother(corrected=corrected), deriv, along)
@@ -187,7 +188,8 @@ class JointDensityFit:
 
     def is_outside(self, at: Floats) -> Mask:
         """Return whether each target lies outside the bounds."""
-        return ((at < self.frame.bounds[:, 0]) | (at > self.frame.bounds[:, 1])).any(axis=1)
+        low, high = self.frame.bounds.T
+        return np.asarray(((at < low) | (at > high)).any(axis=1))
 
     def _own(self, at: Floats) -> Floats:
         """Return what a row at each target, with its images, adds to the kernel sum there."""

@@ -14,7 +14,7 @@ from .sample import Factor, Sample
 
 
 class JointSample(Sample):
-    """A sample whose x has a column for each variable. Quantiles and the like are in `marginals`."""
+    """A sample whose x has a column a variable. Quantiles and the like are in `marginals`."""
 
     def __init__(
         self, x: Floats, y: Floats | None, factors: tuple[Factor | None, ...], **rows: Any
@@ -25,7 +25,7 @@ class JointSample(Sample):
         self.is_continuous = np.array([factor is None for factor in factors])
 
     @cached_property
-    def marginals(self) -> list[Sample]:  # type: ignore[override]
+    def marginals(self) -> list[Sample]:
         """A sample for each variable."""
         return [Sample(axis.x, **self.row_options) for axis in self.axis.axes]
 

@@ -31,7 +31,7 @@ class Window(Protocol):
         leave_out: bool = False,
         **scaling: Any,
     ) -> Curve:
-        """Return the local polynomial of the rows' last column, or a derivative along a variable."""
+        """Return the local polynomial of the rows' last column, or a derivative of it."""
 
 
 class LocalFit:

@@ -152,7 +152,7 @@ class CurveEstimation(Estimation):
             self.pointwise({self.key(direction): x}, 0, direction)
             for x in (right, self.just_below(right))
         )
-        return difference(*sides)
+        return difference(next(sides), next(sides))
 
     def just_below(self, points: Floats) -> Floats:
         """Return positions that lie to the left of walls at these points."""
@@ -170,7 +170,7 @@ class CurveEstimation(Estimation):
         return bandwidth > 0.9 * (1 - is_probability / variable.positions.size)
 
     def local_size(self, number: int) -> float:
-        """Return the median effective number of rows in a window of a smooth in several variables."""
+        """Return the median effective number of rows in a joint smooth's windows."""
         sample, bandwidths = self.samples[number], self.choices[number].bandwidths
         widths = bandwidths if bandwidths.ndim == 1 else np.diag(bandwidths) ** 0.5
         window = JointWindow(self.settings.kernels[number], widths, sample.factors)

@@ -156,7 +156,7 @@ class DensityEstimation(CurveEstimation):
         )
 
     def support(self) -> Floats:
-        """Return an even grid over the rows if one can resolve the estimate, and else its lattice."""
+        """Return an even grid if one can resolve the estimate, and otherwise its lattice."""
         direction, (low, high) = Direction(), self.samples[0].axis.limits
         length = self.length(direction)
         low, high = np.clip([low - 4 * length, high + 4 * length], *self.settings.bounds[0])

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from .._typing import Floats
 from ..engine import serial_blas
 from ..inference.effects import Effect, average_effect, level_change, linear_effect, point_effect
 from .curves import Direction, Values
@@ -83,7 +82,8 @@ def _linear_effects(
 @serial_blas
 def marginal_effects(estimation: RegressionEstimation, fixed: Values) -> dict[str, Effect]:
     """Return each variable's effect, averaged over the rows with some inputs set to `fixed`."""
-    data, effects = estimation.dataset, {}
+    data = estimation.dataset
+    effects: dict[str, Effect] = {}
     everywhere = data.values | {
         key: np.repeat(value, data.size, axis=0) for key, value in fixed.items()
     }

@@ -26,7 +26,7 @@ GIVEN = "given"
 
 @dataclass(frozen=True)
 class Settings:
-    """A model's options, resolved: a kernel and degree for each smooth, bounds for each variable."""
+    """A model's options: a kernel and degree for each smooth, and bounds for each variable."""
 
     kernels: list[Kernel]
     degrees: list[int] = field(default_factory=list)
@@ -152,7 +152,8 @@ class Estimation:
             low, high = (low, high) if low < high else part.axis.limits
             if not variable.is_factor and high - low <= 4 * np.spacing(abs(high)):
                 raise ValueError(
-                    f"{variable.name} has the same value in all {len(part.x)} rows, so no bandwidth "
+                    f"{variable.name} has the same value in all {len(part.x)} "
+                    "rows, so no bandwidth "
                     "can be selected. Give one, as in fit(bw=1.0)."
                 )
 
@@ -165,12 +166,14 @@ class Estimation:
                     for part, factor in zip(sample.marginals, sample.factors, strict=True)
                 )
                 cause = (
-                    "Ties in the data are why: tied rows predict each other. Use the default selector"
+                    "Ties in the data are why: tied rows predict each other. "
+                    "Use the default selector"
                     if is_tied and choice.method != "plugin"
                     else "The data may be free of noise, or jump. Check plot_sensitivity()"
                 )
                 warn(
-                    f"The {choice.method} bandwidth of {', '.join(self.keys[number])} is at the lower "
+                    f"The {choice.method} bandwidth of {', '.join(self.keys[number])} "
+                    "is at the lower "
                     f"limit of its search. {cause}, or give bw.",
                     BandwidthWarning,
                 )

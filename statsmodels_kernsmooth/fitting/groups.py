@@ -65,7 +65,7 @@ class Grouping:
                 )
             length = min(part.length(direction) for part in pair)
             grid = resolving_grid(
-                whole.marginal(direction), *(ends[1:3] if is_regression else ends[::3]), length
+                whole.marginal(direction), ends[is_regression], ends[3 - is_regression], length
             )
         design, held = whole.dataset.design, {}
         for name in design.predictors:

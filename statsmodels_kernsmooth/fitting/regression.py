@@ -83,7 +83,7 @@ class RegressionEstimation(CurveEstimation):
         ], first.centred_y - coefs @ rows
 
     def _choose_in_turn(self, requests: Sequence[Request]) -> list[Choice]:
-        """Select and fit each smooth in turn, until each has been selected with all others fitted."""
+        """Select and fit the smooths in turn, until each was selected with all others fitted."""
         (parts, residuals), choices = self._polynomial_start(), {}
         numbers = list(range(len(requests)))
         for number in numbers + numbers[:-1]:
@@ -145,7 +145,8 @@ class RegressionEstimation(CurveEstimation):
             return AdditiveFit(smoothers, columns)
         except CollinearColumnError as error:
             raise ValueError(
-                f"The linear term {names[error.args[0]]} adds nothing: it is constant, collinear with "
+                f"The linear term {names[error.args[0]]} adds nothing: it is "
+                "constant, collinear with "
                 "earlier terms, or absorbed by a smooth of the same variable. Remove it."
             ) from None
 

@@ -89,7 +89,9 @@ def _round_numbers(values: Floats) -> Floats:
     from matplotlib.ticker import LogLocator
 
     low, high = (values.min(), values.max()) if values.size else (1.0, 1.0)
-    ticks = LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,)).tick_values(low, high)
+    ticks = np.array(
+        LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,)).tick_values(low, high)
+    )
     return ticks[(ticks >= low) & (ticks <= high)]
 
 

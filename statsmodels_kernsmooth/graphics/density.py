@@ -58,7 +58,7 @@ def curve(ax: Any, estimation: DensityEstimation, alpha: float) -> None:
 
 
 def contours(ax: Any, estimation: DensityEstimation) -> None:
-    """Draw contours of a density in two variables, labelled by the probability that they enclose."""
+    """Draw contours of a joint density, labelled by the probability that they enclose."""
     pair = estimation.directions
     *grid, heights = curves.surface_grid(
         estimation, pair, lambda v: estimation.evaluate(v, 0, pair[0]), whole=True

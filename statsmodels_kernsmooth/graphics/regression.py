@@ -130,7 +130,7 @@ def _leverage(ax: Any, estimation: RegressionEstimation, direction: Direction) -
 def diagnostics(
     fig: Any, estimation: RegressionEstimation, direction: Direction, alpha: float
 ) -> Any:
-    """Draw the fit, its slope, residuals, spread, bandwidth choice and leverage along a variable."""
+    """Draw the fit, slope, residuals, spread, bandwidth choice and leverage."""
     has_slope, has_criterion = (
         estimation.is_continuous(direction),
         estimation.is_line(direction.number),

@@ -83,7 +83,8 @@ class Bins:
             places = [*(previous[earlier] for previous in places), place]
         if places[0].size > 2 * _MOST_CELLS:
             raise ValueError(
-                f"The test needs {places[0].size} bins; the limit is {2 * _MOST_CELLS}. Use fewer variables."
+                f"The test needs {places[0].size} bins; the limit is {2 * _MOST_CELLS}. "
+                "Use fewer variables."
             )
         widths = _widths(places[0].size, sample.effective_size, len(factors))
         kernels = [

@@ -120,7 +120,7 @@ def _largest(deviations: Floats) -> Floats:
 def critical_value(processes: Sequence[Process], alpha: float, plan: Resampling) -> float:
     """Return the ``1 - alpha`` quantile of the largest standardised deviation over the targets.
 
-    It is on the scale of a standard normal. The deviations are the sum of those of independent processes.
+    It is on the scale of a standard normal. The deviations add up independent processes.
     """
     if plan.method == "multiplier":
         covariance = np.sum([process.covariance() for process in processes], axis=0)

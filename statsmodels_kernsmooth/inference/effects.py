@@ -131,6 +131,7 @@ def average_effect(
     """
     term = inference.fit.terms[number]
     sample, curve = term.sample, term.curve()
+    moves: Stencil
     if contrast is None:
         step = min(term.window.length(along), sample.marginals[along].std or np.inf) / 4
         stencil, corrector, moves = (

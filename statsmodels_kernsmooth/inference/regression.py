@@ -70,8 +70,12 @@ class TermErrors:
     @cached_property
     def errors(self) -> Errors:
         """The scores and variances of the rows."""
-        variances = self.sample.weighted(self.residuals.variances(self.cov_type), 2)
-        return Errors(self.sample, self.fit.scores, variances)
+        return Errors(self.sample, self.fit.scores, self.variances)
+
+    @cached_property
+    def variances(self) -> Floats:
+        """The variance of each row's score."""
+        return self.sample.weighted(self.residuals.variances(self.cov_type), 2)
 
     def _window_sums(self, curve: Curve, at: Floats) -> Floats:
         """Return the estimate, its variance, and sums of powers of its weights."""
@@ -132,7 +136,7 @@ class RegressionInference:
         for term in self.terms:
             is_isolated = term.term.leverage > 0.5
             if is_isolated.any():
-                variances = np.where(is_isolated, term.errors.variances, variances)
+                variances = np.where(is_isolated, term.variances, variances)
         return Errors(self.sample, self.fit.scores, variances)
 
     @cached_property
@@ -228,8 +232,11 @@ class RegressionInference:
             return [Process(self.row_errors if low_rank else parts[0][0], parts, low_rank)]
 
         return Pointwise(
-            sum(curve(x) for _, curve, x in plain) + level,
-            lambda: with_extra(sum(term.variance(curve, x) for term, curve, x in plain)) + 0 * se,
+            reduce(np.add, [curve(x) for _, curve, x in plain]) + level,
+            lambda: (
+                with_extra(reduce(np.add, [term.variance(curve, x) for term, curve, x in plain]))
+                + 0 * se
+            ),
             corrected,
             reported,
             limits,
@@ -264,7 +271,9 @@ class RegressionInference:
     def error_variance(self, at: Positions) -> Floats:
         """Return the variance of y given the smooths' variables."""
         factors = [
-            curve(x).clip(0) for curve, x in zip(self._variance_curves, at.smooths, strict=True)
+            curve(x).clip(0)
+            for curve, x in zip(self._variance_curves, at.smooths, strict=True)
+            if x is not None
         ]
         return np.prod(factors, axis=0)
 

@@ -126,7 +126,8 @@ class Residuals:
         groups = Rows(Axis(x), columns).distinct
         positions = np.searchsorted(groups.x, x)
         sides = np.split(groups.columns, np.searchsorted(groups.x, sample.axis.walls), axis=1)
-        pooled, wider = [], np.divide(*groups.columns[1:].sum(axis=1))
+        pooled: list[Floats] = []
+        wider = np.divide(*groups.columns[1:].sum(axis=1))
         for size in (_SHAPE_NEIGHBOURS, POOLED_NEIGHBOURS):
             squares, freedom = np.hstack([pool_by_rank(s[0], s[1:], size) for s in sides if s.size])
             # Isolated rows fit themselves and say nothing; a wider pool makes up the lack.

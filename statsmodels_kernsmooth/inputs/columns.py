@@ -141,4 +141,4 @@ def private_copy(
             f"{name} is infinite in {infinite} of {len(out)} rows. Drop those rows, or set them "
             "to NaN."
         )
-    return out, np.isnan(out).reshape(len(out), -1).any(axis=1)
+    return out, np.asarray(np.isnan(out).reshape(len(out), -1).any(axis=1))

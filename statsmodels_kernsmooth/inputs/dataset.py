@@ -62,21 +62,19 @@ class Dataset:
             else built.setdefault(tuple(keys), stack(self.values, keys))
         )
 
-    def take(self, keep: Mask, cause: str | None = None) -> Dataset:
+    def take(self, keep: Mask, cause: str = "") -> Dataset:
         """Return some of the rows, counting the others as dropped for `cause`."""
-        rows = np.flatnonzero(keep)
+        rows, dropped = np.flatnonzero(keep), dict(self.dropped)
+        if cause:
+            dropped[cause] = dropped.get(cause, 0) + self.size - rows.size
         if rows.size == 0:
-            lost = {**self.dropped, cause: self.dropped.get(cause or "", 0) + self.size}
-            counts = ", ".join(f"{count} with {why}" for why, count in lost.items() if count)
-            raise ValueError(f"No rows are left to fit: of {self.source_size}, there are {counts}.")
+            causes = ", ".join(f"{count} with {why}" for why, count in dropped.items() if count)
+            raise ValueError(f"No rows are left to fit: of {self.source_size}, there are {causes}.")
         values = {key: column[rows] for key, column in self.values.items()}
         weights, counts, groups, index = (
             None if part is None else part[rows]
             for part in (self.weights, self.counts, self.groups, self.index)
         )
-        dropped = dict(self.dropped)
-        if cause:
-            dropped[cause] = dropped.get(cause, 0) + self.size - rows.size
         return replace(
             self,
             design=self.design.observed_in(values),

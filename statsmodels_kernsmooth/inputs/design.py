@@ -91,7 +91,7 @@ class Design:
         return f"s({', '.join(smooth.keys)})"
 
     def linear_matrix(self, values: Mapping[str, Floats]) -> tuple[Floats, list[str]]:
-        """Return the linear terms' columns, a row each, and their names. Smooths hold the constant."""
+        """Return the linear columns, a row each and without a constant, and their names."""
         if not self.linear:
             return np.empty((0, len(values[self.smooths[0].keys[0]]))), []
         data = {}
@@ -248,7 +248,8 @@ def _evaluate_complete(expression: Expression, data: Any) -> Any:
     columns = {name: look_up(data, name, "The new data") for name in expression.columns}
     if not expression.is_local:
         raise ValueError(
-            f"{expression.code} depends on the whole column, so it would mean something else on new "
+            f"{expression.code} depends on the whole column, so it would "
+            "mean something else on new "
             "data. Use center() or standardize(), or compute the column before fitting."
         )
     if not expression.is_stateful:

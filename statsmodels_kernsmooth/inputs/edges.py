@@ -72,10 +72,11 @@ def read_breaks(breaks: Any, variable: Variable) -> tuple[float, ...]:
 
 def check_rows_between(breaks: Sequence[float], variable: Variable, x: Floats) -> None:
     """Refuse breaks that leave a stretch without rows."""
-    below = [0, *(np.count_nonzero(x < point) for point in breaks), x.size]
-    for stretch in np.flatnonzero(np.diff(below) == 0):
+    below = np.array([0, *(np.count_nonzero(x < point) for point in breaks), x.size])
+    for stretch in np.flatnonzero(np.diff(below) == 0).tolist():
         side, point = ("below", breaks[0]) if stretch == 0 else ("above", breaks[stretch - 1])
         raise ValueError(
-            f"No row of {variable.name} lies {side} the break at {variable.decode(np.array([point]))[0]}"
+            f"No row of {variable.name} lies {side} the break at "
+            f"{variable.decode(np.array([point]))[0]}"
             f"{' and before the next' if 0 < stretch < len(breaks) else ''}; remove that break."
         )

@@ -81,7 +81,8 @@ class Expression:
         called = {id(part.func) for part in nodes if isinstance(part, ast.Call)}
         local = {part.arg for part in nodes if isinstance(part, ast.arg)}
         local |= {p.id for p in nodes if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
-        columns, variables = {}, {}
+        columns: dict[str, None] = {}
+        variables: dict[str, Any] = {}
         for part in nodes:
             name = part.id if isinstance(part, ast.Name) else _quoted_name(part)
             if name is None or name in local:
@@ -151,7 +152,8 @@ class Expression:
             for name, column in inputs.items():
                 if column.dtype.kind == "O":
                     raise TypeError(
-                        f"Cannot evaluate {self.code}: {name} holds text. If it stands for numbers, "
+                        f"Cannot evaluate {self.code}: {name} holds text. If it "
+                        "stands for numbers, "
                         "convert it with pandas.to_numeric."
                     ) from error
             raise ValueError(f"Cannot evaluate {self.code}: {error.__cause__ or error}") from error

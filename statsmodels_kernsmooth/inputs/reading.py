@@ -75,11 +75,11 @@ def read_formula(
                 f"{ast.unparse(node)} uses no column of the data. Give options by name, as in "
                 "s(x, bw=0.5)."
             )
-        call = coding and Expression.parse(coding, {}, namespace, -1)
+        call = Expression.parse(coding, {}, namespace, -1) if coding else None
         inputs[ast.unparse(node)] = Input(expression, Variable(expression.label), call)
         return ast.unparse(node)
 
-    response = parsed.response and add(parsed.response)
+    response = add(parsed.response) if parsed.response else None
     smooths = [
         Smooth(tuple(map(add, smooth.variables)), smooth.options) for smooth in parsed.smooths
     ]
@@ -274,6 +274,7 @@ class _Reader:
         for variable in [source.variable for source in design.inputs.values()] + [dataset.by]:
             if variable and variable.levels is not None and len(variable.levels) > MOST_LEVELS:
                 raise ValueError(
-                    f"{variable.name} has {len(variable.levels)} levels; the limit is {MOST_LEVELS}."
+                    f"{variable.name} has {len(variable.levels)} levels; the "
+                    f"limit is {MOST_LEVELS}."
                 )
         return replace(dataset, design=design)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 from numpy.polynomial import chebyshev, hermite_e
@@ -19,7 +20,7 @@ _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, _DEGREE))
 
 def even_pieces(function: Callable[[Floats], Floats], breaks: Floats) -> PiecewiseProfile:
     """Approximate an even function, halving its pieces on u >= 0 until each is a polynomial."""
-    pending = list(zip(breaks[:-1], breaks[1:], strict=True))[::-1]
+    pending = list(pairwise(breaks))[::-1]
     ends, rows, largest = [0.0], [], 0.0
     while pending:
         low, high = pending.pop()

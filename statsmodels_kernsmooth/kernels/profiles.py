@@ -123,7 +123,7 @@ class PiecewiseProfile:
         """Multiply by a polynomial in u."""
         product = np.zeros((len(self.coefs), self.coefs.shape[1] + len(coefs) - 1))
         for piece, (origin, scale) in enumerate(zip(self.origins, self.scales, strict=True)):
-            factor = Polynomial(coefs)(Polynomial([origin, 1 / scale])).coef
+            factor: Floats = Polynomial(coefs)(Polynomial([origin, 1 / scale])).coef
             terms = np.convolve(self.coefs[piece], factor)
             product[piece, : terms.size] = terms
         return self._with(product)

@@ -10,9 +10,10 @@ from patsy import EvalEnvironment
 from statsmodels.base.model import Model
 
 from ..engine import ALGORITHMS
+from ..fitting.curves import CurveEstimation
 from ..fitting.estimation import Estimation, FitOptions, Settings
 from ..fitting.groups import MOST_GROUPS, Grouping
-from ..inputs.bandwidths import read_bandwidths
+from ..inputs.bandwidths import Request, read_bandwidths
 from ..inputs.covariance import read_dependence
 from ..inputs.dataset import Dataset
 from ..inputs.design import Smooth
@@ -105,7 +106,8 @@ class KernelModel(Model):
         for smooth in dataset.design.smooths:
             if len(smooth.keys) > MOST_VARIABLES or len(set(smooth.keys)) < len(smooth.keys):
                 raise ValueError(
-                    f"A smooth takes each variable once, and at most {MOST_VARIABLES} variables, but "
+                    f"A smooth takes each variable once, and at most {MOST_VARIABLES} "
+                    "variables, but "
                     f"one has {list(smooth.keys)}."
                 )
         return [
@@ -217,7 +219,8 @@ class KernelModel(Model):
             map(estimation.is_line, range(len(estimation.keys)))
         ):
             raise ValueError(
-                f"{'adaptive=True' if adaptive else 'cov_type=nn'} needs smooths in one continuous variable."
+                f"{'adaptive=True' if adaptive else 'cov_type=nn'} needs smooths "
+                "in one continuous variable."
             )
         groups = [
             Smooth(keys, s.options)
@@ -226,8 +229,12 @@ class KernelModel(Model):
         requests = read_bandwidths(bw, dataset.design, groups, allow_matrix=self._takes_matrix)
         if dataset.by is None:
             return self._results(estimation.choose(requests))
-        grouping, parts = Grouping(estimation), []  # type: ignore[arg-type]
-        for number, label in enumerate(dataset.by.levels):  # type: ignore[arg-type]
+        return self._fit_groups(estimation, requests)
+
+    def _fit_groups(self, whole: Any, requests: list[Request]) -> GroupedResults:
+        grouping, dataset = Grouping(whole), whole.dataset
+        parts: list[Any] = []
+        for number, label in enumerate(dataset.by.levels):
             try:
                 part = grouping.part(number)
                 if part.settings.breaks:
@@ -235,7 +242,7 @@ class KernelModel(Model):
                 parts.append(self._results(part.choose(requests)))
             except ValueError as error:
                 raise ValueError(f"Where {dataset.by.name} is {label!r}: {error}") from None
-        return GroupedResults(self._on(dataset), grouping, parts)  # type: ignore[arg-type]
+        return GroupedResults(self._on(dataset), grouping, parts)
 
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Any:
@@ -244,9 +251,9 @@ class KernelModel(Model):
         model = cls._assemble(estimation.dataset, estimation.settings)
         results: Any
         if "parts" in state:
-            results = GroupedResults(
-                model, Grouping(estimation), [cls._restore(part) for part in state["parts"]]
-            )  # type: ignore[arg-type]
+            assert isinstance(estimation, CurveEstimation)
+            parts = [cls._restore(part) for part in state["parts"]]
+            results = GroupedResults(model, Grouping(estimation), parts)
         else:
             results = cls._results_class(model, estimation)
             vars(results).update(state["kept"])

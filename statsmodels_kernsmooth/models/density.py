@@ -38,7 +38,8 @@ def _check_edges(dataset: Dataset, settings: Settings) -> None:
     ):
         if count := np.count_nonzero(np.isin(dataset.values[key], bounds)):
             raise ValueError(
-                f"{count} rows of {key} lie on a bound, which boundary='transform' maps to infinity. "
+                f"{count} rows of {key} lie on a bound, which boundary='transform' "
+                "maps to infinity. "
                 "Use boundary='reflect', or drop those rows."
             )
 

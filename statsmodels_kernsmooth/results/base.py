@@ -163,8 +163,7 @@ class KernelResults(Presentable, Results):
         report, kept = self._report(0.05), {name: getattr(self, name) for name in self._kept}
         definition = self._definition.emptied()
         model = self.model._on(definition.dataset)
-        vars(self).clear()
-        vars(self).update(kept, model=model, _definition=definition, _kept_report=report)
+        self.__dict__ = dict(kept, model=model, _definition=definition, _kept_report=report)
 
     def _state(self) -> dict[str, Any]:
         kept = (

@@ -58,7 +58,7 @@ class KernelNaiveBayesResults(KernelResults):
 
     @lists_keywords
     def predict(self, exog: Any = None, *, which: str = "prob") -> Any:
-        """Return a column of probabilities for each class or, with ``which="class"``, the likeliest."""
+        """Return each class's probability or, with ``which="class"``, the likeliest class."""
         estimation, which = self._estimation, check_choice(which, ("prob", "class"), "which")
         rows = self._rows(exog)
         probabilities, label = (

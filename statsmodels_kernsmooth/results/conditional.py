@@ -112,7 +112,7 @@ class ConditionalDensityResults(KernelResults):
             *reporting.bandwidth_tables(self),
         ]
         tables += [self._quantile_table(direction) for direction in estimation.directions[1:]]
-        note = f"Each table shows the distribution of {self.model.endog_names}, with the other conditions at typical values."
+        note = "Each table holds the other conditions at their medians or commonest levels."
         return Report(
             "Conditional Density Results", tables, [note, *reporting.data_notes(estimation)]
         )

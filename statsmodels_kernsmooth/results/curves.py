@@ -45,7 +45,7 @@ class CurveResults(KernelResults):
         return [d for d in self._estimation.directions if self._estimation.is_continuous(d)]
 
     def _direction(self, term: str | None, rows: NewRows | None = None) -> Direction:
-        """Return the named variable; by default the one that varies, or the first continuous one."""
+        """Return the named variable, or the one that varies, or the first continuous one."""
         estimation = self._estimation
         if term is not None:
             return estimation.find(term)

@@ -206,7 +206,8 @@ class KernelDensityResults(CurveResults):
         is_gaussian = kernel.profile.radius == np.inf and not kernel.signed
         if (kernel.radial or is_matrix) and not is_gaussian:
             raise ValueError(
-                "With a radial kernel or a bandwidth matrix, only the Gaussian kernel has marginals."
+                "With a radial kernel or a bandwidth matrix, only the Gaussian "
+                "kernel has marginals."
             )
         margin = estimation.margin(
             [estimation.find(name).along for name in ([names] if isinstance(names, str) else names)]
@@ -290,7 +291,7 @@ class KernelDensityResults(CurveResults):
         return plots.overview(canvas.single(ax), estimation, alpha)
 
     def plot_diagnostics(self, fig: Any = None) -> Any:
-        """Draw the estimate over a histogram, its cdf, other bandwidths and the bandwidth choice."""
+        """Draw the estimate on a histogram, its cdf, other bandwidths and the criterion."""
         return plots.diagnostics(fig, self._estimation)
 
     def _report(self, alpha: float) -> Report:

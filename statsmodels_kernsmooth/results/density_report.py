@@ -93,7 +93,8 @@ def report(results: Any, alpha: float) -> Report:
         *reporting.bandwidth_tables(results),
     ]
     notes = [
-        "Intervals are pointwise and built on the bias-corrected estimate, so they need not be symmetric."
+        "Intervals are pointwise and built on the bias-corrected estimate, so "
+        "they need not be symmetric."
     ]
     if estimation.settings.kernels[0].signed:
         notes.insert(0, "The kernel is signed, so the estimate can be negative and is no density.")

@@ -110,7 +110,7 @@ class GroupedResults(Presentable, Mapping[Any, Any]):
         return run_test(null, lambda *draws: self._grouping.test_equal(parts, *draws), reps, rng)
 
     def plot(self, ax: Any = None, *, term: str | None = None, alpha: float = 0.05) -> Any:
-        """Draw the groups' curves together, with bands if there are at most five; return the figure."""
+        """Draw the groups' curves, with bands if there are at most five; return the figure."""
         first, parts = (
             self._parts[0],
             dict(zip(map(str, self._labels), self._estimations, strict=True)),

@@ -15,7 +15,7 @@ from ..tables import Report, ReportSummary, Table, numbers, pvalue
 
 
 class Parameters:
-    """Labelled statistics for `_estimates`: plain names, values, covariance and degrees of freedom."""
+    """Statistics from `_estimates`: plain names, values, covariance and degrees of freedom."""
 
     _estimates: dict[str, Any]
     use_t = True

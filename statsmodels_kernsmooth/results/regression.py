@@ -141,7 +141,7 @@ class LocalPolynomialResults(Parameters, CurveResults, LikelihoodModelResults):
 
     @cached_property
     def loo_rmse(self) -> float:
-        """The root mean squared leave-one-out error, over the rows that have a neighbour in reach."""
+        """The root mean squared leave-one-out error, over rows with a neighbour in reach."""
         fit = self._estimation.fit
         errors = fit.leave_one_out_errors
         share = fit.sample.mean(np.isfinite(errors) * 1.0)
@@ -258,7 +258,8 @@ class LocalPolynomialResults(Parameters, CurveResults, LikelihoodModelResults):
         at = estimation.targets(rows.values)
         if len(at) * estimation.dataset.size > _MOST_WEIGHTS:
             raise ValueError(
-                f"The matrix would have {len(at)} by {estimation.dataset.size} entries; the limit is "
+                f"The matrix would have {len(at)} by {estimation.dataset.size} "
+                "entries; the limit is "
                 f"{_MOST_WEIGHTS:,}. Ask for fewer points at a time."
             )
         matrix = rows.expand(self._checked(estimation.fit.terms[0].weight_matrix(at)))
@@ -375,7 +376,7 @@ class LocalPolynomialResults(Parameters, CurveResults, LikelihoodModelResults):
         return ax.figure
 
     def plot_surface(self, first: str, second: str, ax: Any = None) -> Any:
-        """Draw contours of the fit over two continuous variables of one smooth; return the figure."""
+        """Draw contours over two continuous variables of one smooth; return the figure."""
         pair = [self._estimation.find(name) for name in (first, second)]
         if (
             pair[0].number != pair[1].number
@@ -391,7 +392,7 @@ class LocalPolynomialResults(Parameters, CurveResults, LikelihoodModelResults):
     def plot_diagnostics(
         self, fig: Any = None, *, term: str | None = None, alpha: float = 0.05
     ) -> Any:
-        """Draw the fit, derivative, residuals, spread, bandwidth choice and leverage along `term`."""
+        """Draw the fit, slope, residuals, spread, bandwidth choice and leverage of `term`."""
         return plots.diagnostics(
             fig, self._estimation, self._direction(term), check_probability(alpha, "alpha")
         )

@@ -68,7 +68,8 @@ def _notes(results: Any) -> list[str]:
         notes.insert(0, f"Formula: {results.model.description}")
     if not (estimation.fit.is_single and len(estimation.directions) == 1):
         notes.append(
-            "Each fit holds other terms at their means, and other variables of its smooth at their medians."
+            "Each fit holds other terms at their means, and other variables of "
+            "its smooth at their medians."
         )
     squares = estimation.fit.sample.weighted(
         np.nan_to_num(estimation.fit.leave_one_out_errors) ** 2
@@ -77,7 +78,8 @@ def _notes(results: Any) -> list[str]:
     if squares[worst] > 0.5 * squares.sum() and estimation.fit.leverage[worst] > 0.9:
         others = np.sqrt(np.delete(squares, worst).sum() / (results.nobs - 1))
         notes.append(
-            f"One isolated row makes up most of the leave-one-out RMSE, which is {number(others)} without it."
+            "One isolated row makes up most of the leave-one-out RMSE, which is "
+            f"{number(others)} without it."
         )
     if not results.converged:
         notes.append("Backfitting did not converge.")
@@ -114,7 +116,8 @@ def effect_context(results: Any, at: str, atexog: Mapping[str, Any]) -> tuple[Ta
         left, {"No. Observations": str(results.nobs)} | reporting.covariance_facts(estimation)
     )
     notes = [
-        "A factor's rows are contrasts with its first level. Errors count the sampling of the regressors."
+        "A factor's rows are contrasts with its first level. Errors count the "
+        "sampling of the regressors."
     ]
     if atexog:
         notes.append(

@@ -10,7 +10,7 @@ import pandas as pd
 from .._typing import Floats
 from ..bandwidth.joint_search import SEARCH_ROWS
 from ..fitting.curves import CurveEstimation, Direction
-from ..fitting.estimation import GIVEN, Estimation
+from ..fitting.estimation import Estimation
 from ..inference.intervals import Pointwise
 from ..inputs.variable import Variable
 from ..tables import Table, number, numbers, pvalue
@@ -150,7 +150,8 @@ def _selection_notes(estimation: CurveEstimation, direction: Direction) -> list[
             else ""
         )
         notes.append(
-            f"{variable.name} has ties: {part.ties.share:.0%} of rows repeat an earlier value.{floor}"
+            f"{variable.name} has ties: {part.ties.share:.0%} of rows repeat "
+            f"an earlier value.{floor}"
         )
     elif choice.limit == "ties":
         notes.append(f"Ties in {variable.name} hold the bandwidth at the least that they support.")
@@ -160,24 +161,16 @@ def _selection_notes(estimation: CurveEstimation, direction: Direction) -> list[
                 choice.limit == "upper"
             )
             notes.append(
-                f"The bandwidth of {variable.name} is at the {choice.limit} limit of its search.{reading}"
+                f"The bandwidth of {variable.name} is at the {choice.limit} limit "
+                f"of its search.{reading}"
             )
-    elif (
-        choice.method != GIVEN
-        and choice.bandwidths.ndim == 1
-        and len(estimation.keys[direction.number]) > 1
-    ):
-        if estimation.is_smoothed_out(direction):
-            degrees = estimation.settings.degrees
-            is_polynomial = not variable.is_factor and degrees and degrees[direction.number] > 0
-            reading = (
-                "it enters as a global polynomial, if at all"
-                if is_polynomial
-                else "it looks irrelevant"
-            )
-            notes.append(
-                f"{variable.name} is smoothed out, at or near the upper limit of its search: {reading}."
-            )
+    elif choice.criterion and estimation.is_smoothed_out(direction):
+        degrees, reading = estimation.settings.degrees, "it looks irrelevant"
+        if not variable.is_factor and degrees and degrees[direction.number] > 0:
+            reading = "it enters as a global polynomial, if at all"
+        notes.append(
+            f"{variable.name} is smoothed out, near the upper limit of its search: {reading}."
+        )
     return notes
 
 
@@ -203,11 +196,13 @@ def data_notes(estimation: CurveEstimation) -> list[str]:
             notes.append("A bandwidth is at the lower limit of its search.")
         if choice.criterion and len(sample.x) > SEARCH_ROWS:
             notes.append(
-                f"The bandwidth search started on {SEARCH_ROWS} rows, and was scaled to all of them."
+                f"The bandwidth search started on {SEARCH_ROWS} rows, and was "
+                "scaled to all of them."
             )
         if sample.factors.count(None) > _MANY_VARIABLES:
             notes.append(
-                f"With {sample.factors.count(None)} continuous variables, the local effective sample size "
+                f"With {sample.factors.count(None)} continuous variables, the "
+                "local effective sample size "
                 f"is about {estimation.local_size(number_):.1f} rows. An additive model, as in "
                 "'y ~ s(x) + s(z)', needs far fewer."
             )
