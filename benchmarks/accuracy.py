@@ -28,4 +28,4 @@ def show(means):
 if __name__ == "__main__":
     headers = ["Design", "plugin", "cv_ls", "aic", "adaptive"]
     cells = [((name,), partial(squared_errors, name)) for name in REGRESSIONS]
-    run(__doc__, {"regression": (headers, cells, show)}, default_samples=400)
+    run(__doc__, {"regression": (headers, cells, show)}, default_samples=200)

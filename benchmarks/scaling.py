@@ -133,9 +133,8 @@ def algorithms():
     print_header("n", "Points", "d", "h", "Auto over best", "Best")
     for case in sorted(ratios, key=ratios.get)[:-6:-1]:
         print_row(*case, f"{ratios[case][0]:.2f}", ratios[case][1])
-    print(
-        f"\nThe worst five of {len(ratios)}; the median is {np.median([r for r, _ in ratios.values()]):.2f}."
-    )
+    median = np.median([ratio for ratio, _ in ratios.values()])
+    print(f"\nThe worst five of {len(ratios)}; the median is {median:.2f}.")
 
 
 if __name__ == "__main__":

@@ -31,7 +31,8 @@ def test_manual(page, monkeypatch):
     assert "Results" in str(namespace["res"].summary())
 
 
-def test_readme_shows_its_real_output(capsys):
+def test_readme_shows_its_real_output(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
     exec(blocks(ROOT / "README.md", "python")[0], {})
     printed = [line.rstrip() for line in capsys.readouterr().out.splitlines()]
     shown = blocks(ROOT / "README.md", "text")[0].splitlines()
