@@ -58,6 +58,10 @@ def curve_with_band(
     outer = estimation.slice_along(direction, whole=True)
     if not variable.is_factor:
         curve = supported_curve(estimation, outer, direction, deriv)
+        # Past the first gap in a tail, what is left only joins stray rows.
+        gaps = np.cumsum(np.isnan(curve))
+        first, last = np.interp([inner[key].min(), inner[key].max()], outer[key], gaps)
+        curve[(gaps < np.floor(first)) | (gaps > last)] = np.nan
         marks.line(ax, variable, outer[key], curve, color=color, linewidth=0.9, alpha=0.7)
     marks.breaks(ax, variable, estimation.settings.breaks)
     return band(ax, variable, found, inner[key], color), tame_values(found)
