@@ -78,9 +78,8 @@ class DensitySelector:
         sample, limits = self.sample, self._limits
         least = limits.lower
         if sample.ties.atom is not None:
-            rest = DensitySelector(
-                sample.subset(sample.x != sample.ties.atom), GAUSSIAN, self.bounds
-            )
+            others = np.abs(sample.x - sample.ties.atom) > sample.resolution / 16
+            rest = DensitySelector(sample.subset(others), GAUSSIAN, self.bounds)
             least = max(least, rest.sj().bandwidth / sample.scale)
         best = max(gaussian, least) * sample.scale * self._conversion
         ratios, order = np.geomspace(1 / 4, 4, 33), self.kernel.order

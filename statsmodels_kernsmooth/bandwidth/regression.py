@@ -31,7 +31,7 @@ class RegressionSelector:
         """Return Gaussian limits: from some `spacings` of x, usually from a `parts`-th of it."""
         low, high = self.sample.bulk
         lower = min(spacings * self.sample.ties.spacing, (high - low) / 2)
-        usual = max(lower, 4 * min(self.sample.scale, high - low) / parts)
+        usual = max(lower, 4 * min(self.sample.scale, high - low, self.sample.occupied) / parts)
         self.scores.data.ladder.prepare(usual / 2)
         return Limits(lower, usual, 2 * (high - low))
 
@@ -60,11 +60,11 @@ class RegressionSelector:
         sample = self.sample
         if sample.ties.share < 0.01:
             return 1.0
-        if sample.axis.is_small or sample.axis.is_tied:
+        if sample.examples.axis.is_tied or (sample.axis.is_small and not sample.resolution):
             mass, total, squares = self.scores.data.rows.distinct.columns[:3]
             if np.sum(squares - total**2 / mass) > 1e-12 * squares.sum():
                 return 1.0
-        counts = sample.counts
+        counts = sample.examples.counts
         uneven = 1.0 if counts is None else float(np.mean(counts**2) / np.mean(counts) ** 2)
         return uneven / (1 - sample.ties.share)
 

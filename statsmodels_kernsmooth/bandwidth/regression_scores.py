@@ -7,7 +7,7 @@ import numpy as np
 
 from .._caching import cached_property
 from .._typing import Floats
-from ..engine import Points, Smoother, lazy_product, sum_over
+from ..engine import Points, Smoother, sum_over
 from ..estimators.sample import Sample
 from .ladder import SearchRows, own_weights
 
@@ -36,12 +36,7 @@ class RegressionScores:
 
     def __init__(self, sample: Sample) -> None:
         y = sample.centred_y
-        weights = [[sample.mass], [sample.mass, sample.weights]][
-            : 1 if sample.weights is None else 2
-        ]
-        columns = [
-            lazy_product(*factors, *[y] * power) for factors in weights for power in range(3)
-        ]
+        columns = sample.y_columns(1) + ([] if sample.weights is None else sample.y_columns(2))
         self.sample, self.data = sample, SearchRows(sample, columns)
         self.squared = None if sample.weights is None else 3
         # Scores that differ by less than this are equal but for rounding. The median keeps one
@@ -58,10 +53,13 @@ class RegressionScores:
         return float(np.ptp(self.sample.centred_y))
 
     def _fit(
-        self, smoother: Smoother, bandwidth: float, precise: bool
+        self, smoother: Smoother, bandwidth: float, precise: bool, detail: float = math.inf
     ) -> tuple[Points, Floats, Floats]:
-        """Return targets, the fit at them, and the leverage there of a unit weight."""
-        targets = self.data.targets(smoother.profile, bandwidth, precise)
+        """Return targets, the fit at them, and the leverage there of a unit weight.
+
+        The targets resolve the bandwidth, and the length `detail` if that is shorter.
+        """
+        targets = self.data.targets(smoother.profile, min(bandwidth, detail), precise)
         sums = self.data.sums(smoother, targets.x, bandwidth, _FIT, precise)
         return targets, sums.values[0], sums.own
 
@@ -118,7 +116,8 @@ class RegressionScores:
         self, smoother: Smoother, bandwidth: float, precise: bool
     ) -> tuple[Points, Floats, float]:
         """Return targets, their squared errors, and the trace as a share of the observations."""
-        targets, fit, leverage = self._fit(smoother, bandwidth, precise)
+        # The stretches of `local_aicc` are about one scale long.
+        targets, fit, leverage = self._fit(smoother, bandwidth, precise, self.sample.scale)
         errors = squared_errors(targets, fit)
         if self._is_lost(errors.sum() / self.sample.nobs, precise):
             return self._errors_and_share(smoother, bandwidth, True)

@@ -3,17 +3,20 @@
 Rows are compressed into weighted points (`points`, `rows`), and one routine sums a kernel or a
 local polynomial over whatever points it is given (`summation`). Results at many targets are
 interpolated from a few (`interpolation`). Several variables take tiled sums (`joint_summation`)
-or an FFT (`lattice`), which `cloud` chooses between.
+or an FFT (`lattice`), which `cloud` chooses between. Rows that come in parts add up in a
+`cell_table`, from which `quadrature` makes points.
 """
 
 from .axis import Axis
 from .blas import serial_blas
+from .cell_table import CellTable, tabulate
 from .cloud import Cloud
 from .columns import Column, by_chunks, lazy_product
 from .copying import checked_copy
 from .interpolation import interpolate
 from .joint_summation import JointSmoother
 from .points import Points
+from .quadrature import gauss_points
 from .rows import ALGORITHMS, Rows, Stretch
 from .space import Space
 from .summation import Smoother, Sums, Terms, spread_over, sum_over
@@ -22,6 +25,7 @@ from .threads import run_chunks
 __all__ = [
     "ALGORITHMS",
     "Axis",
+    "CellTable",
     "Cloud",
     "Column",
     "JointSmoother",
@@ -34,10 +38,12 @@ __all__ = [
     "Terms",
     "by_chunks",
     "checked_copy",
+    "gauss_points",
     "interpolate",
     "lazy_product",
     "run_chunks",
     "serial_blas",
     "spread_over",
     "sum_over",
+    "tabulate",
 ]

@@ -56,7 +56,9 @@ class Axis:
         """The rows from least to greatest."""
         return np.argsort(self.x)
 
-    def dense_edges(self, width: float, rows_per_cell: float) -> Floats | None:
+    def dense_edges(
+        self, width: float, rows_per_cell: float, most: int = MAX_CELLS
+    ) -> Floats | None:
         """Return cells over the stretch where they average `rows_per_cell` rows or more."""
         sketch = self.sketch
         rows = np.arange(sketch.size) * (self.size / sketch.size)
@@ -72,7 +74,7 @@ class Axis:
             ):
                 return None
             low, high = math.floor(sketch[first] / width), math.floor(sketch[last] / width) + 1
-            if high - low <= MAX_CELLS:
+            if high - low <= most:
                 return np.arange(low, high + 1) * width
             rows_per_cell *= 2
 
@@ -92,6 +94,19 @@ class Axis:
         for table in tables[1:]:
             np.add(tables[0], table, out=tables[0])
         return cells, tables[0], np.concatenate(outside)
+
+    def crowded(
+        self, edges: Floats, columns: Sequence[Column], crowd: int, *, uniform: bool
+    ) -> tuple["native.loops.Cells", Floats, Indices, Indices]:
+        """Return the cells, their moments, those with over `crowd` rows, and all other rows."""
+        counted = columns if columns[0] is None else [*columns, None]
+        cells, moments, others = self.moments(edges, counted, uniform=uniform)
+        counts = moments[0 if columns[0] is None else -1, :, 0]
+        is_sparse = counts <= crowd
+        is_sparse[[0, -1]] = True
+        if counts[1:-1][is_sparse[1:-1]].any():
+            others = self.select(edges, is_sparse, uniform=uniform)
+        return cells, moments[: len(columns)], np.flatnonzero(~is_sparse), others
 
     def totals(self, edges: Floats, mass: Floats | None, *, uniform: bool = False) -> Floats:
         """Return the mass in the cells that `index` numbers."""

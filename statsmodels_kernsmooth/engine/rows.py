@@ -121,15 +121,10 @@ class Rows:
         edges = None if self.axis.is_small or self.axis.is_tied else self._edges(width, None)
         if edges is None:
             return self.distinct.compress(width)
-        counted = self.columns if self.columns[0] is None else [*self.columns, None]
-        cells, moments, outside = self.axis.moments(edges, counted, uniform=not self.axis.walls)
-        counts = moments[0 if self.columns[0] is None else -1, :, 0]
-        is_kept = counts <= NODES
-        is_kept[[0, -1]] = True
-        if counts[1:-1][is_kept[1:-1]].any():
-            outside = self.axis.select(edges, is_kept)
-        nodes = cells.nodes(moments[: len(self.columns)], np.flatnonzero(~is_kept))
-        rest = self._sorted(outside).compress(width)
+        cells, moments, crowded, others = self.axis.crowded(
+            edges, self.columns, NODES, uniform=not self.axis.walls
+        )
+        nodes, rest = cells.nodes(moments, crowded), self._sorted(others).compress(width)
         return Points.join(Points.from_table(nodes, self.axis.walls), rest)
 
     def with_stretch(self, points: Points) -> Points:

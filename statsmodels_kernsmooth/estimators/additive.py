@@ -268,6 +268,20 @@ class AdditiveFit:
         return self.sample.centred_y - level - sum(term.fitted for term in self.terms)
 
     @cached_property
+    def mean_square(self) -> float:
+        """The mean squared residual."""
+        return self.sample.mean(self.sample.mean_squares(self.residuals))
+
+    @cached_property
+    def r_squared(self) -> float:
+        """One less the residual sum of squares over the total; NaN if y is constant."""
+        sample = self.sample
+        deviations = sample.centred_y - sample.mean(sample.centred_y)
+        total = sample.mean(sample.mean_squares(deviations))
+        is_constant = np.ptp(deviations) == 0 and not sample.resolution
+        return np.nan if is_constant or total == 0 else 1 - self.mean_square / total
+
+    @cached_property
     def leverage(self) -> Floats:
         """The weight of one observation in its own fit; for several terms, the sum of theirs."""
         if self.is_single:
@@ -306,9 +320,12 @@ class AdditiveFit:
         """The effective number of parameters."""
         return sum(term.trace for term in self.terms) - (len(self.terms) - 1) + len(self.linear)
 
-    @property
-    def leave_one_out_errors(self) -> Floats:
-        """Y less its prediction from the other observations; NaN where there is none."""
-        if self.is_single:
-            return self.terms[0].leave_one_out_errors
-        return self.residuals / np.where(self.leverage < 1 - 1e-5, 1 - self.leverage, np.nan)
+    @cached_property
+    def leave_one_out_squares(self) -> Floats:
+        """The squared error of predicting y from the other observations; NaN if they cannot."""
+        remainder = np.where(self.leverage < 1 - 1e-5, 1 - self.leverage, np.nan)
+        squares = self.sample.mean_squares(self.residuals) / remainder**2
+        lone = np.flatnonzero(np.isnan(remainder))
+        if self.is_single and lone.size:
+            squares[lone] = self.terms[0].leave_one_out_errors[lone] ** 2
+        return squares

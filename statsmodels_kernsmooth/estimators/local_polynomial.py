@@ -80,13 +80,17 @@ class LocalFit:
     @cached_property
     def _at_rows(self) -> Floats:
         """The centred fit at each row, and the weight there of a unit of the row's own mass."""
+        return self.fit_and_leverage(self.sample.axis)
+
+    def fit_and_leverage(self, targets: Any) -> Floats:
+        """Return the centred fit at targets, and the leverage there of a row of average weight."""
         curve = self.curve()
 
         def fit_and_own(at: Floats) -> Floats:
             sums = curve.raw_sums(self.rows, at, [(1, 1)])
             return np.stack([sums.values[0], sums.own])
 
-        return curve.interpolated(fit_and_own, self.sample.axis, [curve.size, 0.0])
+        return curve.interpolated(fit_and_own, targets, [curve.size, 0.0])
 
     @property
     def fitted(self) -> Floats:
@@ -97,9 +101,8 @@ class LocalFit:
         """Return the residuals and leverages of some rows."""
         fitted, leverage = self._at_rows[:, rows]
         weights = self.sample.weights
-        return self.sample.centred_y[
-            rows
-        ] - fitted, leverage if weights is None else leverage * weights[rows]
+        errors = self.sample.centred_y[rows] - fitted
+        return errors, leverage if weights is None else leverage * weights[rows]
 
     @cached_property
     def residuals(self) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._caching import cached_property
 from .._typing import Floats, Indices, Mask
-from ..engine import Axis, Rows, run_chunks
+from ..engine import Axis, Column, Rows, lazy_product, run_chunks
 from .dependence import Dependence
 
 
@@ -59,6 +59,8 @@ class Sample:
     """
 
     factors: tuple[Factor | None, ...] = (None,)
+    # Positions closer than this cannot be told apart; it is positive only for stand-ins.
+    resolution = 0.0
 
     def __init__(
         self,
@@ -80,6 +82,19 @@ class Sample:
         # The weights average one, so the number of observations is also the total mass.
         self.nobs = float(len(x) if counts is None else counts.sum())
 
+    @property
+    def examples(self) -> Sample:
+        """Real rows, for what sums cannot tell: all of them, unless the points are stand-ins."""
+        return self
+
+    def are_real(self, rows: Indices) -> Mask:
+        """Return whether each point is a row of the data."""
+        return np.ones(rows.size, dtype=bool)
+
+    def snapped(self, positions: Floats) -> Floats:
+        """Return nearby positions at which the points split as the rows do."""
+        return positions
+
     def subset(self, rows: Mask | Indices) -> Sample:
         """Return some of the rows, as independent observations."""
         y, weights, counts = (
@@ -99,6 +114,17 @@ class Sample:
     def mean(self, values: Floats) -> float:
         """Return the weighted mean."""
         return float(self.weighted(values).sum()) / self.nobs
+
+    def mean_squares(
+        self, errors: Floats, power: int = 1, rows: slice | Indices = slice(None)
+    ) -> Floats:
+        """Return the mean squared error of some points' rows, under ``weight**power``."""
+        return errors * errors
+
+    def y_columns(self, power: int) -> list[Column]:
+        """Return the sums of ``weight**power`` times 1, y and y squared, for the centred y."""
+        factors = [self.mass, *[self.weights] * (power - 1)]
+        return [lazy_product(*factors, *[self.centred_y] * degree) for degree in range(3)]
 
     def variance(self, values: Floats) -> float:
         """Return the weighted mean squared deviation."""
@@ -220,6 +246,12 @@ class Sample:
         has_atom = values.size > 10 and first > max(0.05 * self.nobs, 4 * second, 5)
         atom = float(values[mass.argmax()]) if has_atom else None
         return Ties(1 - values.size / self.nobs, float(np.median(np.diff(values))), atom)
+
+    @property
+    def occupied(self) -> float:
+        """About how much of the axis holds rows, which a wide gap does not add to."""
+        real = self.examples
+        return real.ties.spacing * real.nobs * (1 - real.ties.share)
 
     @cached_property
     def _histogram(self) -> tuple[Floats, bool, Floats]:

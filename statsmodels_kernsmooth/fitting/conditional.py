@@ -31,7 +31,7 @@ class ConditionalEstimation(CurveEstimation):
         assert isinstance(self.samples[0], JointSample)
         return self.samples[0]
 
-    def choose(self, requests: Sequence[Request]) -> Self:
+    def select(self, requests: Sequence[Request]) -> Self:
         """Return the estimation with the bandwidths that are asked for."""
         if isinstance(requests[0], np.ndarray):
             return self.with_choices([Choice(requests[0])])
@@ -40,9 +40,7 @@ class ConditionalEstimation(CurveEstimation):
             self.sample, self.settings.kernels[0], len(self.keys[0]) - 1
         )
         method = selector_name(requests[0], CONDITIONAL_SELECTORS, selector.default)
-        chosen = self.with_choices([Choice.selected(getattr(selector, method)(), method)])
-        chosen.warn_of_limits()
-        return chosen
+        return self.with_choices([Choice.selected(getattr(selector, method)(), method)])
 
     @cached_property
     def fit(self) -> ConditionalFit:

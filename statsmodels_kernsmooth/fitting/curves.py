@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -30,6 +30,9 @@ class Direction:
 
 class CurveEstimation(Estimation):
     """An estimation that gives intervals for a curve."""
+
+    # The bandwidth selectors for one continuous variable.
+    selectors: ClassVar[tuple[str, ...]]
 
     def pointwise(self, values: Values, deriv: int, direction: Direction) -> Pointwise:
         """Return the curve, or a derivative in some direction, with its limits."""

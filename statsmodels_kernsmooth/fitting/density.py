@@ -37,6 +37,8 @@ _CONTOUR_DRAWS = 20000
 class DensityEstimation(CurveEstimation):
     """The density of one variable, or the joint density of several."""
 
+    selectors = DENSITY_SELECTORS
+
     @cached_property
     def transforms(self) -> list[Transform | None]:
         """For each variable, the map to the scale on which it is smoothed."""
@@ -61,7 +63,7 @@ class DensityEstimation(CurveEstimation):
     def _line_selector(self) -> DensitySelector:
         return DensitySelector(self.fitted_sample, self.settings.kernels[0], self.fitted_bounds[0])
 
-    def choose(self, requests: Sequence[Request]) -> Self:
+    def select(self, requests: Sequence[Request]) -> Self:
         """Return the estimation with the bandwidth that is asked for."""
         request, sample = requests[0], self.fitted_sample
         if isinstance(request, np.ndarray):
@@ -76,9 +78,7 @@ class DensityEstimation(CurveEstimation):
                 self._line_selector(),
                 selector_name(request, DENSITY_SELECTORS, "sj"),
             )
-        chosen = self.with_choices([Choice.selected(getattr(selector, method)(), method)])
-        chosen.warn_of_limits()
-        return chosen
+        return self.with_choices([Choice.selected(getattr(selector, method)(), method)])
 
     @cached_property
     def fit(self) -> Any:
@@ -125,6 +125,8 @@ class DensityEstimation(CurveEstimation):
 
     def pointwise(self, values: Values, deriv: int, direction: Direction) -> Pointwise:
         """Return the density, a derivative, or the distribution function, with its limits."""
+        if deriv == CDF:
+            self.dataset.require_rows("An interval for the cdf")
         if self.density is self.fit:
             return self.inference.pointwise(self.targets(values), deriv, direction.along)
         if deriv > 0:

@@ -11,6 +11,7 @@ import numpy as np
 from .._caching import cached_property
 from .._typing import Floats
 from ..bandwidth.search import Selection
+from ..estimators.condensed_sample import CondensedSample
 from ..estimators.dependence import Dependence
 from ..estimators.joint_sample import JointSample
 from ..estimators.sample import Factor, Sample
@@ -85,9 +86,15 @@ class Estimation:
     dependence: Dependence | None
     choices: list[Choice] = field(default_factory=list)
 
-    def choose(self, requests: Sequence[Request]) -> Self:
+    def select(self, requests: Sequence[Request]) -> Self:
         """Return the estimation with the bandwidths that are asked for."""
         raise NotImplementedError
+
+    def choose(self, requests: Sequence[Request]) -> Self:
+        """Do as `select` does, and warn of any bandwidth at its limit."""
+        chosen = self.select(requests)
+        chosen.warn_of_limits()
+        return chosen
 
     def with_choices(self, choices: Sequence[Choice]) -> Self:
         """Return the estimation at other bandwidths, keeping what is known about the rows."""
@@ -131,6 +138,21 @@ class Estimation:
             "counts": data.counts,
             "dependence": self.dependence,
         }
+        if data.condensed:
+            real, key = data.condensed.examples, keys[0]
+            response = None if y is None else real.values[str(data.design.response)]
+            examples = Sample(real.values[key], response, weights=real.weights, counts=real.counts)
+            assert data.counts is not None
+            return CondensedSample(
+                data.values[key],
+                y,
+                data.weights,
+                data.counts,
+                data.condensed.extras,
+                data.condensed.resolution,
+                examples,
+                sum(data.condensed.n_rows),
+            )
         if factors == (None,):
             return Sample(data.values[keys[0]], y, walls=self.settings.breaks, **rows)
         return JointSample(data.matrix(keys), y, factors, **rows)
@@ -152,9 +174,8 @@ class Estimation:
             low, high = (low, high) if low < high else part.axis.limits
             if not variable.is_factor and high - low <= 4 * np.spacing(abs(high)):
                 raise ValueError(
-                    f"{variable.name} has the same value in all {len(part.x)} "
-                    "rows, so no bandwidth "
-                    "can be selected. Give one, as in fit(bw=1.0)."
+                    f"{variable.name} has the same value in all {part.nobs:.0f} rows, so no "
+                    "bandwidth can be selected. Give one, as in fit(bw=1.0)."
                 )
 
     def warn_of_limits(self) -> None:

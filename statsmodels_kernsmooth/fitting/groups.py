@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,11 +15,19 @@ from ..inference.contrasts import difference
 from ..inference.hypotheses import Outcome, equal_groups
 from ..inference.intervals import Pointwise
 from ..inputs.covariance import clustered
+from ..inputs.edges import check_rows_between
+from ..inputs.variable import Variable
 from .curves import CurveEstimation, Direction, Values
 from .estimation import Choice
 from .regression import RegressionEstimation
 
 MOST_GROUPS = 200
+
+
+def check_group_count(by: Variable | None) -> None:
+    """Refuse too many groups."""
+    if by is not None and by.levels is not None and len(by.levels) > MOST_GROUPS:
+        raise ValueError(f"{by.name} has more than {MOST_GROUPS} groups, which is the limit.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +57,20 @@ class Grouping:
         elif dependence is not None:
             dependence = Dependence(dependence.groups[rows], dependence.lags)
         return replace(self.whole, dataset=data, dependence=dependence)
+
+    def each(self, function: Callable[[CurveEstimation], CurveEstimation]) -> list[CurveEstimation]:
+        """Apply a function to each group's estimation; an error names the group."""
+        by, results = self.whole.dataset.by, []
+        assert by is not None and by.levels is not None
+        for number, label in enumerate(by.levels):
+            try:
+                part = self.part(number)
+                if part.settings.breaks:
+                    check_rows_between(part.settings.breaks, part.variables()[0], part.samples[0].x)
+                results.append(function(part))
+            except ValueError as error:
+                raise ValueError(f"Where {by.name} is {label!r}: {error}") from None
+        return results
 
     def shared_points(self, pair: list[CurveEstimation], direction: Direction) -> Values:
         """Return points along a variable for two groups, with all else at the same values."""

@@ -34,6 +34,8 @@ from .estimation import Choice
 class RegressionEstimation(CurveEstimation):
     """Smooths and linear terms for one response."""
 
+    selectors = REGRESSION_SELECTORS
+
     @cached_property
     def samples(self) -> list[Sample]:
         """The rows of each smooth, with the response."""
@@ -51,7 +53,7 @@ class RegressionEstimation(CurveEstimation):
         vars(other)["linear"] = self.linear
         return other
 
-    def choose(self, requests: Sequence[Request]) -> Self:
+    def select(self, requests: Sequence[Request]) -> Self:
         """Select each smooth's bandwidth on what the other terms leave of y."""
         is_open = self.options.adaptive or not all(isinstance(r, np.ndarray) for r in requests)
         if is_open and (len(requests) > 1 or len(self.linear[0])):
@@ -61,7 +63,6 @@ class RegressionEstimation(CurveEstimation):
                 self._choice(j, request, self.samples[j]) for j, request in enumerate(requests)
             ]
         chosen = self.with_choices(choices)
-        chosen.warn_of_limits()
         if not chosen.fit.converged:
             warn(
                 "Backfitting failed to converge. The smooths' variables may nearly determine each "
@@ -159,6 +160,18 @@ class RegressionEstimation(CurveEstimation):
     def tests(self) -> list[SmoothTests]:
         """Tests of each smooth's form."""
         return [SmoothTests(self.fit, number) for number in range(len(self.keys))]
+
+    @cached_property
+    def example_errors(self) -> tuple[Floats, Floats]:
+        """The residuals and leverages of the real rows that are at hand."""
+        sample = self.samples[0]
+        examples = sample.examples
+        if examples is sample:
+            return self.fit.errors_and_leverage(slice(None))
+        assert examples.y is not None
+        fitted, leverage = self.fit.terms[0].fit_and_leverage(examples.axis)
+        weights = 1.0 if examples.weights is None else examples.weights
+        return examples.y - sample.y_centre - fitted, leverage * weights
 
     def positions(self, values: Values, only: int | None = None) -> Positions:
         """Return targets for the terms whose inputs are given; the others stay at their means."""

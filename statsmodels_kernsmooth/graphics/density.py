@@ -36,22 +36,17 @@ def _floor_at_zero(ax: Any, estimation: DensityEstimation) -> None:
 def curve(ax: Any, estimation: DensityEstimation, alpha: float) -> None:
     """Draw a density in one variable, with its band and a tick for each row."""
     direction = Direction()
-    variable, x = estimation.variable(direction), estimation.marginal(direction).x
+    variable, sample = estimation.variable(direction), estimation.marginal(direction)
     (shade, line), _ = curves.curve_with_band(ax, estimation, direction, alpha)
-    low, high = estimation.limits(direction, whole=True)
-    is_shown = (x >= low) & (x <= high)
+    (low, high), x = estimation.limits(direction, whole=True), sample.examples.x
     if x.size <= _MOST_TICKS and not variable.is_factor:
-        ticks = canvas.place(variable, x[is_shown])
-        ax.vlines(
-            ticks,
-            0,
-            0.025,
-            transform=ax.get_xaxis_transform(),
-            color=DATA,
-            linewidth=0.5,
-            alpha=0.7,
-        )
-    marks.note_hidden(ax, x.size - is_shown.sum())
+        ticks = canvas.place(variable, x[(x >= low) & (x <= high)])
+        style = {"color": DATA, "linewidth": 0.5, "alpha": 0.7}
+        ax.vlines(ticks, 0, 0.025, transform=ax.get_xaxis_transform(), **style)
+    is_hidden = (sample.x < low) | (sample.x > high)
+    marks.note_hidden(
+        ax, is_hidden.sum() if sample.counts is None else round(sample.counts[is_hidden].sum())
+    )
     _floor_at_zero(ax, estimation)
     canvas.label(ax, variable, density_name(estimation))
     canvas.legend(ax, {"estimate": line, curves.band_label(alpha): shade})

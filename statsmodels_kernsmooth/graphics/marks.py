@@ -34,9 +34,12 @@ def data(
     x: Floats,
     y: Floats,
     limits: tuple[float, float],
-    color: str = DATA,
+    out_of: int | None = None,
 ) -> tuple[float, float]:
-    """Draw rows as dots or, if there are many, as shaded counts; return the range of y shown."""
+    """Draw rows as dots or, if there are many, as shaded counts; return the range of y shown.
+
+    If the rows are only a sample, `out_of` says of how many.
+    """
     is_shown = (x >= limits[0]) & (x <= limits[1])
     if not is_shown.all():
         x, y = x[is_shown], y[is_shown]
@@ -50,7 +53,7 @@ def data(
             np.interp(x.size, [200, 3000], [0.6, 0.3]),
         )
         ax.scatter(
-            place(variable, x[is_inside]), y[is_inside], s=size, c=color, alpha=alpha, linewidths=0
+            place(variable, x[is_inside]), y[is_inside], s=size, c=DATA, alpha=alpha, linewidths=0
         )
         hidden = is_shown.size - is_inside.sum()
     else:
@@ -71,23 +74,22 @@ def data(
             *edges, np.ma.masked_equal(counts, 0), cmap=shades, norm=LogNorm(), rasterized=True
         )
         hidden = is_shown.size - counts.sum()
-    note_hidden(ax, hidden)
+    if out_of:
+        _note(ax, f"a sample of {is_shown.size - hidden:,} of {out_of:,} rows is shown")
+    else:
+        note_hidden(ax, hidden)
     return low, high
 
 
 def note_hidden(ax: Any, count: int) -> None:
     """Say how many rows lie outside the view."""
     if count:
-        text = f"{count:,} {'row lies' if count == 1 else 'rows lie'} outside the view"
-        ax.annotate(
-            text,
-            (0.99, 0.01),
-            xycoords="axes fraction",
-            ha="right",
-            va="bottom",
-            size="x-small",
-            c=DATA,
-        )
+        _note(ax, f"{count:,} {'row lies' if count == 1 else 'rows lie'} outside the view")
+
+
+def _note(ax: Any, text: str) -> None:
+    style = {"ha": "right", "va": "bottom", "size": "x-small", "c": DATA}
+    ax.annotate(text, (0.99, 0.01), xycoords="axes fraction", **style)
 
 
 def _cut_at_jumps(x: Floats, *columns: Floats) -> list[Floats]:

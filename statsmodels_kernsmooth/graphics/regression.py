@@ -18,20 +18,18 @@ def _response(estimation: RegressionEstimation) -> str:
     return design.inputs[str(design.response)].variable.name
 
 
-def _rows(
-    ax: Any, estimation: RegressionEstimation, direction: Direction, y: Floats, color: str = DATA
-) -> Any:
-    limits = estimation.limits(direction, whole=True)
-    return marks.data(
-        ax, estimation.variable(direction), estimation.marginal(direction).x, y, limits, color
-    )
+def _rows(ax: Any, estimation: RegressionEstimation, direction: Direction, y: Floats) -> Any:
+    """Draw a value for each real row that is at hand."""
+    part, limits = estimation.marginal(direction), estimation.limits(direction, whole=True)
+    of = round(part.nobs) if part.resolution and part.examples.nobs < part.nobs else None
+    return marks.data(ax, estimation.variable(direction), part.examples.x, y, limits, of)
 
 
 def partial_residuals(estimation: RegressionEstimation, direction: Direction) -> Floats:
     """Return the residuals plus the curve along one variable, with all else held fixed."""
     fit, key = estimation.fit, estimation.key(direction)
     if fit.is_single and estimation.is_line():
-        return estimation.dataset.values[str(estimation.dataset.design.response)]
+        return np.asarray(fit.sample.examples.y)
     x = estimation.dataset.values[key]
     if estimation.is_line(direction.number):
         return fit.residuals + estimation.evaluate({key: x}, 0, direction)
@@ -102,7 +100,7 @@ def _derivative(
 
 
 def _residuals(ax: Any, estimation: RegressionEstimation, direction: Direction) -> None:
-    _rows(ax, estimation, direction, estimation.fit.residuals)
+    _rows(ax, estimation, direction, estimation.example_errors[0])
     ax.axhline(0, color=ACCENT, linewidth=0.9)
     canvas.label(ax, estimation.variable(direction), "residual", "Residuals")
 
@@ -114,7 +112,7 @@ def _spread(ax: Any, estimation: RegressionEstimation, direction: Direction) -> 
         values = {
             key: np.repeat(v, x.size) for key, v in estimation.typical_values(number).items()
         } | values
-    _rows(ax, estimation, direction, np.abs(estimation.fit.residuals))
+    _rows(ax, estimation, direction, np.abs(estimation.example_errors[0]))
     line = marks.line(
         ax, variable, x, np.sqrt(estimation.inference.error_variance(estimation.positions(values)))
     )
@@ -123,7 +121,7 @@ def _spread(ax: Any, estimation: RegressionEstimation, direction: Direction) -> 
 
 
 def _leverage(ax: Any, estimation: RegressionEstimation, direction: Direction) -> None:
-    _rows(ax, estimation, direction, np.log10(estimation.fit.leverage.clip(1e-12)))
+    _rows(ax, estimation, direction, np.log10(estimation.example_errors[1].clip(1e-12)))
     canvas.label(ax, estimation.variable(direction), "log10 leverage", "Leverage")
 
 

@@ -29,7 +29,8 @@ def quantile_bins(sample: Sample, count: int) -> Indices:
     if sample.axis.is_tied and sample.rows.distinct.size <= count:
         edges = sample.rows.distinct.x
     else:
-        edges = np.unique(sample.quantile(np.arange(1, count) / count))
+        edges = sample.quantile(np.arange(1, count) / count)
+    edges = np.unique(sample.snapped(edges))
     index = sample.axis.index(
         np.append(edges, [edges[-1] + max(abs(edges[-1]), 1e300)] * (edges.size < 2))
     )

@@ -15,6 +15,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+from .._caching import cached_property
 from .._typing import Floats, Indices
 from ..engine import serial_blas
 from ..estimators.additive import solve_normal_equations
@@ -41,32 +42,59 @@ def _cluster_labels(sample: Sample) -> Indices | None:
     return dependence.groups // (1 if dependence.lags is None else 2 * dependence.block_length)
 
 
+@dataclass(frozen=True)
+class _Scores:
+    """Each row's cell, and its residual (None for ones), which times the mass is its score.
+
+    Each row of `loadings` gives one more total: that of the scores times it.
+    """
+
+    sample: Sample
+    cells: Indices
+    residuals: Floats | None = None
+    loadings: Floats | None = None
+
+    @cached_property
+    def values(self) -> Floats:
+        return self.sample.weighted(
+            np.ones(self.cells.size) if self.residuals is None else self.residuals
+        )
+
+    @cached_property
+    def variances(self) -> Floats:
+        sample, residuals = self.sample, self.residuals
+        squares = (
+            np.ones(self.cells.size) if residuals is None else sample.mean_squares(residuals, 2)
+        )
+        return sample.weighted(squares, 2)
+
+    @property
+    def extra(self) -> Floats:
+        return np.empty((0, self.cells.size)) if self.loadings is None else self.loadings
+
+
 def _null_draws(
-    sample: Sample,
-    cells: Indices,
-    scores: Floats,
-    extra: Floats,
-    contrast: Floats,
-    reps: int,
-    rng: np.random.Generator,
+    scores: _Scores, contrast: Floats, reps: int, rng: np.random.Generator
 ) -> tuple[Floats, Callable[[Callable[[Floats], Floats]], Floats]]:
     """Return the covariance of the contrast of cell totals and extra totals.
 
     With it comes a function that gives a statistic of each draw of that contrast.
     """
-    n_cells, clusters = contrast.shape[1] - len(extra), _cluster_labels(sample)
+    cells, extra = scores.cells, scores.extra
+    n_cells, clusters = contrast.shape[1] - len(extra), _cluster_labels(scores.sample)
     if clusters is None:
-        once = scores if sample.counts is None else scores / sample.counts
-        repeated = extra if sample.counts is None else extra / sample.counts
-        diagonal = np.diag(np.bincount(cells, scores * once, n_cells))
-        cross = np.reshape(
-            [np.bincount(cells, row * once, n_cells) for row in extra], (-1, n_cells)
+        diagonal, loaded = (
+            np.diag(np.bincount(cells, scores.variances, n_cells)),
+            extra * scores.variances,
         )
-        moments = np.block([[diagonal, cross.T], [cross, extra @ repeated.T]])
+        cross = np.reshape([np.bincount(cells, row, n_cells) for row in loaded], (-1, n_cells))
+        moments = np.block([[diagonal, cross.T], [cross, extra @ loaded.T]])
     else:
         count = int(clusters.max()) + 1
-        totals = sparse.csr_array((scores, (clusters, cells)), shape=(count, n_cells))
-        extras = np.reshape([np.bincount(clusters, row) for row in extra], (-1, count))
+        totals = sparse.csr_array((scores.values, (clusters, cells)), shape=(count, n_cells))
+        extras = np.reshape(
+            [np.bincount(clusters, row * scores.values) for row in extra], (-1, count)
+        )
         totals = sparse.hstack([totals, sparse.csr_array(extras.T)], format="csr")
         if count <= _MOST_WILD_CLUSTERS:
             terms = totals @ contrast.T
@@ -81,26 +109,17 @@ def _null_draws(
 
 @serial_blas
 def _score_test(
-    sample: Sample,
-    bins: Bins,
-    cells: Indices,
-    scores: Floats,
-    contrast: Floats,
-    reps: int,
-    rng: np.random.Generator,
-    extra: Floats | None = None,
+    scores: _Scores, bins: Bins, contrast: Floats, reps: int, rng: np.random.Generator
 ) -> Outcome:
-    """Test that `contrast` times the totals of scores by cell, and of `extra`, has mean zero."""
-    extra = np.empty((0, scores.size)) if extra is None else extra
-    totals = np.append(
-        np.bincount(cells, scores, contrast.shape[1] - len(extra)), extra.sum(axis=1)
-    )
-    covariance, draws = _null_draws(sample, cells, scores, extra, contrast, reps, rng)
+    """Test that `contrast` times the totals by cell, and the extra totals, has mean zero."""
+    by_cell = np.bincount(scores.cells, scores.values, contrast.shape[1] - len(scores.extra))
+    totals = np.append(by_cell, scores.extra @ scores.values)
+    covariance, draws = _null_draws(scores, contrast, reps, rng)
     kernels, n_bins = bins.kernels, bins.shares.size
     products = (covariance.reshape(-1, n_bins) @ kernels).reshape(-1, *covariance.shape)
     means = np.trace(products, axis1=1, axis2=2)
     spreads = np.sqrt(2 * np.einsum("sij,sji->s", products, products).clip(0))
-    if not spreads.min() > 1e-12 * np.einsum("i,i", scores, scores) / sample.nobs:
+    if not spreads.min() > 1e-12 * scores.variances.sum() / scores.sample.nobs:
         return Outcome(0.0, 1.0)  # nothing is left that could depart from the null
 
     def largest(values: Floats) -> Floats:
@@ -130,15 +149,9 @@ def parametric_form(
     gram = weighted @ regressors.T
     sizes = np.sqrt(np.diag(gram)).clip(1e-150)[:, None]
     projection = (solve_normal_equations(gram, by_bin) * sizes).T
-    contrast, extra = np.hstack([np.eye(n_bins), -projection]), weighted * residuals / sizes
-    return _score_test(
-        sample, bins, bins.index, sample.weighted(residuals), contrast, reps, rng, extra
-    )
-
-
-def _mass(sample: Sample) -> Floats:
-
-    return np.ones(len(sample.x)) if sample.mass is None else sample.mass
+    loadings = weighted / sizes if sample.mass is None else weighted / sizes / sample.mass
+    scores = _Scores(sample, bins.index, residuals, loadings)
+    return _score_test(scores, bins, np.hstack([np.eye(n_bins), -projection]), reps, rng)
 
 
 def known_distribution(
@@ -147,7 +160,7 @@ def known_distribution(
     """Test that the bins between the edges hold these shares."""
     bins = Bins.from_edges(sample, edges, shares)
     contrast = np.eye(shares.size) - shares[:, None]
-    return _score_test(sample, bins, bins.index, _mass(sample), contrast, reps, rng)
+    return _score_test(_Scores(sample, bins.index), bins, contrast, reps, rng)
 
 
 def equal_groups(
@@ -164,8 +177,8 @@ def equal_groups(
         # Within a bin, an error in the common curve is shared by the groups and cancels.
         shares = mass / mass.sum(axis=0).clip(1e-300)
         contrast = np.eye(mass.size) - shares.reshape(-1, 1) * same_bin
-        return _score_test(sample, bins, cells, sample.weighted(residuals), contrast, reps, rng)
+        return _score_test(_Scores(sample, cells, residuals), bins, contrast, reps, rng)
     shares = np.repeat(mass.sum(axis=1) / sample.nobs, n_bins)[:, None]
     within = np.kron(np.eye(n_groups), np.eye(n_bins) - bins.shares[:, None])
     contrast = (np.eye(mass.size) - shares * same_bin) @ within / np.sqrt(shares)
-    return _score_test(sample, bins, cells, _mass(sample), contrast, reps, rng)
+    return _score_test(_Scores(sample, cells), bins, contrast, reps, rng)

@@ -246,7 +246,7 @@ class RegressionInference:
     @cached_property
     def _two_values(self) -> tuple[float, float] | None:
         """The values of y, if it has only two and the variance is pooled along one smooth."""
-        y = self.sample.y
+        y = self.sample.examples.y
         assert y is not None
         if (
             self.cov_type not in POOLING_TYPES

@@ -63,24 +63,30 @@ class Residuals:
     def __init__(self, fit: AdditiveFit, term: LocalFit) -> None:
         self.fit, self.term, self.sample = fit, term, term.sample
 
-    def squares_and_freedom(self, rows: slice | Indices, power: float) -> tuple[Floats, Floats]:
-        """Return some rows' squared residuals, and one less their leverage to a power."""
-        errors, leverage = self.fit.errors_and_leverage(rows)
-        return errors * errors, np.maximum(1 - leverage, 1e-8) ** power
+    def squares_and_freedom(
+        self, rows: slice | Indices, power: float, weighting: int = 2
+    ) -> tuple[Floats, Floats]:
+        """Return some rows' squared residuals, and one less their leverage to a power.
 
-    def own_variances(self, power: float) -> Floats:
+        The squares are to be added up under the `weighting`-th power of the weights.
+        """
+        errors, leverage = self.fit.errors_and_leverage(rows)
+        squares = self.sample.mean_squares(errors, weighting, rows)
+        return squares, np.maximum(1 - leverage, 1e-8) ** power
+
+    def own_variances(self, power: float, weighting: int = 2) -> Floats:
         """Return each squared residual over a power of one less its leverage."""
         self.fit.errors_and_leverage(slice(0))  # fit once, before the threads start
         return by_chunks(
-            lambda rows: np.divide(*self.squares_and_freedom(rows, power)), len(self.sample.x)
+            lambda rows: np.divide(*self.squares_and_freedom(rows, power, weighting)),
+            len(self.sample.x),
         )
 
     @cached_property
     def scale(self) -> float:
         """The residual variance."""
         room = self.sample.nobs - self.fit.trace
-        squares = float(self.sample.weighted(self.fit.residuals**2).sum())
-        return squares / room if room > 1e-6 else np.nan
+        return self.fit.mean_square * self.sample.nobs / room if room > 1e-6 else np.nan
 
     def variances(self, cov_type: str) -> Floats:
         """Return each row's error variance."""
@@ -143,11 +149,11 @@ class Residuals:
     @property
     def unbiased_variances(self) -> Floats:
         """Pooled variances without the safety margin that intervals need."""
-        return self._pooled_at(UNBIASED_POWER)[0]
+        return self._pooled_at(UNBIASED_POWER, 1)[0]
 
-    def _pooled_at(self, power: float) -> tuple[Floats, Shape]:
+    def _pooled_at(self, power: float, weighting: int = 2) -> tuple[Floats, Shape]:
         """Return variances, pooled over neighbours wherever a window holds few rows."""
-        sample, variances = self.sample, self.own_variances(power)
+        sample, variances = self.sample, self.own_variances(power, weighting)
         threshold = _POOLING_LEVERAGE * sample.effective_size / sample.nobs
         is_sparse = self.term.unit_leverage > threshold
         if not is_sparse.any():
@@ -163,9 +169,9 @@ class Residuals:
             rows = rows[is_sparse[rows]]
             # A large error inflates its own small pool, which would hide skew and heavy tails.
             variances[rows], typical = near, np.clip(wide, near / 3, near * 3)
-        errors = self.fit.errors_and_leverage(rows)[0] / np.sqrt(
-            typical + 1e-12 * typical.mean() + 1e-300
-        )
+        is_real = sample.are_real(rows)
+        rows, typical = rows[is_real], (typical + 1e-12 * typical.mean() + 1e-300)[is_real]
+        errors = self.fit.errors_and_leverage(rows)[0] / np.sqrt(typical)
         return variances, _shape(errors, None if sample.counts is None else sample.counts[rows])
 
     def local_variance(

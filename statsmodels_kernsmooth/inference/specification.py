@@ -39,7 +39,9 @@ class SmoothTests:
         return [np.ones((1, len(self.sample.x))), self.fit.linear, *flexible]
 
     def _is_rounding(self, residuals: Floats) -> bool:
-        return bool(np.abs(residuals).max() <= 1e-12 * np.abs(self.sample.centred_y).max())
+        sample = self.sample
+        floor = 1e-9 if sample.resolution else 1e-12  # stand-ins hold y to fewer digits
+        return bool(np.abs(residuals).max() <= floor * np.abs(sample.centred_y).max())
 
     @serial_blas
     def polynomial(self, degree: int, reps: int, rng: np.random.Generator) -> Outcome:

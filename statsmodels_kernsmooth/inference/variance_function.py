@@ -24,7 +24,7 @@ def variance_curve(residuals: Residuals, known: Floats | float) -> Callable[[Flo
     sample = residuals.sample
     if isinstance(residuals.term.window, JointWindow):
         return residuals.local_variance(residuals.term.window, UNBIASED_POWER, known)
-    squares = residuals.own_variances(1) / known
+    squares = residuals.own_variances(1, 1) / known
     pooled = sample.weighted(np.nan_to_num(residuals.unbiased_variances) / known)
     data = SearchRows(sample, [sample.mass, sample.weighted(squares), pooled])
     smoother, cost = Smoother(GAUSSIAN.profile, 0), max(residuals.shape.kurtosis - 1, 2)

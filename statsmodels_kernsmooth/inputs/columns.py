@@ -23,6 +23,25 @@ _DATE = re.compile(
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
 
+def is_lazy(data: Any) -> bool:
+    """Whether data is a Dask collection, which converting it would compute in full."""
+    return hasattr(type(data), "__dask_graph__")
+
+
+def refusal(what: str, advice: str = "") -> ValueError:
+    """Return the error for what Dask data cannot give."""
+    advice = advice or "Use a pandas frame, such as frame.sample(frac=0.01).compute()."
+    return ValueError(f"{what} needs all rows in one place, so it cannot use Dask data. {advice}")
+
+
+def check_not_lazy(what: str, *data: Any) -> None:
+    """Refuse Dask data."""
+    if any(map(is_lazy, data)):
+        raise refusal(
+            what, "Use a formula in one smooth variable on a Dask frame, or compute() it."
+        )
+
+
 def is_frame(data: Any) -> bool:
     """Whether columns can be looked up by name."""
     return isinstance(data, Mapping) or hasattr(data, "columns") or bool(_fields(data))
@@ -46,6 +65,7 @@ def row_labels(data: Any) -> pd.Index | None:
 
 def as_column(values: Any, name: str) -> Any:
     """Return one column as a NumPy array of numbers, or as a Series of times or labels."""
+    check_not_lazy(name, values)
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):

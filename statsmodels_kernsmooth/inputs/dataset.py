@@ -2,18 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._typing import Floats, Indices, Mask
+from .columns import refusal
 from .design import Design
 from .labels import labels_from_state, labels_to_state
 from .new_rows import NewRows
 from .variable import Variable
+
+
+class NoRowsError(ValueError):
+    """No row can be fitted; `dropped` counts the rows by cause."""
+
+    def __init__(self, reason: str, dropped: Mapping[str, int]) -> None:
+        super().__init__(reason, dropped)
+        self.dropped = dropped
+
+    def __str__(self) -> str:
+        return f"No rows are left to fit: {self.args[0]}."
+
+    @classmethod
+    def after_dropping(cls, size: int, dropped: Mapping[str, int]) -> NoRowsError:
+        """Return the error that lists the causes."""
+        causes = ", ".join(f"{count} with {why}" for why, count in dropped.items() if count)
+        return cls(f"of {size}, there are {causes or 'none'}", dropped)
+
+
+@dataclass(frozen=True, eq=False)
+class Condensed:
+    """What a dataset of stand-ins knows of the real rows; see `CondensedSample`.
+
+    `examples` keeps its groups, and `n_rows` counts the real rows in each of those.
+    """
+
+    extras: dict[str, Floats]
+    resolution: float
+    examples: Dataset
+    n_rows: list[int]
+
+    def of_groups(self, rows: Indices, groups: Floats) -> Condensed:
+        """Return what belongs to some points, which make up the whole of their groups."""
+        by, present = self.examples.by, np.unique(groups)
+        assert by is not None and self.examples.groups is not None
+        return Condensed(
+            {name: column[rows] for name, column in self.extras.items()},
+            self.resolution,
+            self.examples.take(np.isin(self.examples.groups, present)),
+            [self.n_rows[code] for code in by.codes(present)],
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,18 +72,24 @@ class Dataset:
         How many rows the caller gave, and which of them were kept (None if all).
     dropped : dict
         How many rows were dropped, by cause.
+    partitions : Partitions or None
+        The Dask frame that holds the rows. It is not saved.
+    condensed : Condensed or None
+        Set once that frame has been read; the dataset's rows then stand in for the frame's.
     """
 
     design: Design
     values: dict[str, Floats]
-    weights: Floats | None
-    counts: Floats | None
-    by: Variable | None
-    groups: Floats | None
-    index: pd.Index | None
-    source_size: int
-    source_rows: Indices | None
-    dropped: dict[str, int]
+    weights: Floats | None = None
+    counts: Floats | None = None
+    by: Variable | None = None
+    groups: Floats | None = None
+    index: pd.Index | None = None
+    source_size: int = 0
+    source_rows: Indices | None = None
+    dropped: dict[str, int] = field(default_factory=dict)
+    partitions: Any = None
+    condensed: Condensed | None = None
 
     @property
     def size(self) -> int:
@@ -49,8 +97,18 @@ class Dataset:
         return self.source_size if self.source_rows is None else self.source_rows.size
 
     @property
-    def rows(self) -> NewRows:
-        """The rows, as points to evaluate at."""
+    def labels(self) -> list[Any]:
+        """The label of each group; without ``by``, there is one group, labelled None."""
+        return [None] if self.by is None or self.by.levels is None else self.by.levels.tolist()
+
+    def require_rows(self, what: str) -> None:
+        """Refuse something that stand-ins for the rows cannot give."""
+        if self.condensed:
+            raise refusal(what)
+
+    def rows(self, what: str) -> NewRows:
+        """Return the rows, as points at which to evaluate something."""
+        self.require_rows(what)
         return NewRows(self.values, None, self.index)
 
     def matrix(self, keys: Sequence[str]) -> Floats:
@@ -68,8 +126,7 @@ class Dataset:
         if cause:
             dropped[cause] = dropped.get(cause, 0) + self.size - rows.size
         if rows.size == 0:
-            causes = ", ".join(f"{count} with {why}" for why, count in dropped.items() if count)
-            raise ValueError(f"No rows are left to fit: of {self.source_size}, there are {causes}.")
+            raise NoRowsError.after_dropping(self.source_size, dropped)
         values = {key: column[rows] for key, column in self.values.items()}
         weights, counts, groups, index = (
             None if part is None else part[rows]
@@ -86,12 +143,13 @@ class Dataset:
             index=index,
             source_rows=rows if self.source_rows is None else self.source_rows[rows],
             dropped=dropped,
+            condensed=self.condensed and self.condensed.of_groups(rows, groups),  # type: ignore[arg-type]
         )
 
     def emptied(self) -> Dataset:
         """Return the dataset without any row."""
         values = {key: column[:0].copy() for key, column in self.values.items()}
-        return Dataset(self.design, values, None, None, self.by, None, None, 0, None, self.dropped)
+        return Dataset(self.design, values, by=self.by, dropped=self.dropped)
 
     def align(self, column: Any, name: str) -> Any:
         """Return the kept rows of a column that has the caller's rows, or only the kept ones."""
@@ -106,6 +164,10 @@ class Dataset:
         index = None if self.index is None else labels_to_state(self.index)
         by = self.by and self.by.to_state()
         plain = {field.name: getattr(self, field.name) for field in fields(self)}
+        del plain["partitions"]
+        if self.condensed:
+            examples = self.condensed.examples.to_state()
+            plain["condensed"] = {**vars(self.condensed), "examples": examples}
         return {**plain, "design": self.design.to_state(), "by": by, "index": index}
 
     @classmethod
@@ -116,6 +178,9 @@ class Dataset:
             "by": state["by"] and Variable.from_state(state["by"]),
             "index": state["index"] and labels_from_state(state["index"]),
         }
+        if condensed := state["condensed"]:
+            examples = cls.from_state(condensed["examples"])
+            rebuilt["condensed"] = Condensed(**{**condensed, "examples": examples})
         return cls(**{**state, **rebuilt})
 
 

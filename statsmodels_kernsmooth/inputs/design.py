@@ -12,7 +12,7 @@ import patsy
 
 from .._typing import Floats, Mask
 from ..kernels import Kernel
-from .columns import as_column, column_names, is_frame, private_copy, row_labels
+from .columns import as_column, check_not_lazy, column_names, is_frame, private_copy, row_labels
 from .expression import Expression, look_up
 from .new_rows import NewRows
 from .variable import Variable
@@ -129,6 +129,7 @@ class Design:
         Columns go by name, and one named as an input is taken as it stands. A plain array holds
         the inputs' own values if `computed`, and otherwise the columns that they are made from.
         """
+        check_not_lazy("This call", data)
         inputs = [self.inputs[key] for key in keys]
         index, is_scalar = row_labels(data), not is_frame(data) and np.ndim(data) == 0
         columns, is_single = self._name_columns(data, inputs, computed)

@@ -33,7 +33,7 @@ def _pair(bounds: Any, variable: Variable, x: Floats) -> Bounds:
     )
     if not low < high:
         raise ValueError(f"The lower bound must lie below the upper one, but bounds={bounds!r}.")
-    if x.min() < low or x.max() > high:
+    if x.min(initial=low) < low or x.max(initial=high) > high:
         outside = np.count_nonzero((x < low) | (x > high))
         raise ValueError(
             f"{outside} of {x.size} rows of {variable.name} lie outside bounds={tuple(bounds)!r}. "

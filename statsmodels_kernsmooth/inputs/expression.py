@@ -172,26 +172,47 @@ class Expression:
             if not _same_values(pd.Series(as_column(first, self.code)), whole[:count]):
                 self.is_local = False
 
-    def to_state(self) -> dict[str, Any]:
-        """Describe the expression in plain data."""
+    def is_row_wise(self, frame: pd.DataFrame) -> bool:
+        """Whether a frame's rows get the same values in pieces as they do together."""
+        with np.errstate(all="ignore"):
+            whole, *pieces = (
+                pd.Series(as_column(self.evaluate(frame[rows]), self.code))
+                for rows in (slice(None), slice(2), slice(2, 5), slice(5, None))
+            )
+        return _same_values(pd.concat(pieces, ignore_index=True), whole)
+
+    def _fields(self) -> dict[str, Any]:
         return {
             "code": self.code,
             "columns": self.columns,
             "is_local": self.is_local,
-            "variables": {name: _freeze(name, value) for name, value in self.variables.items()},
+            "variables": self.variables,
             "transforms": [vars(transform) for transform in self._state["transforms"].values()],
         }
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> Expression:
+        expression = cls(fields["code"], fields["columns"], fields["variables"])
+        expression.is_local = fields["is_local"]
+        transforms = expression._state["transforms"].values()
+        for transform, learnt in zip(transforms, fields["transforms"], strict=True):
+            vars(transform).update(learnt)
+        return expression
+
+    def __reduce__(self) -> Any:
+        # For Dask, which can send any function to its workers; patsy's objects refuse.
+        return self._from_fields, (self._fields(),)
+
+    def to_state(self) -> dict[str, Any]:
+        """Describe the expression in plain data."""
+        variables = {name: _freeze(name, value) for name, value in self.variables.items()}
+        return self._fields() | {"variables": variables}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Expression:
         """Rebuild an expression from `to_state`."""
         variables = {name: _thaw(*value) for name, value in state["variables"].items()}
-        expression = cls(state["code"], state["columns"], variables)
-        expression.is_local = state["is_local"]
-        transforms = expression._state["transforms"].values()
-        for transform, learnt in zip(transforms, state["transforms"], strict=True):
-            vars(transform).update(learnt)
-        return expression
+        return cls._from_fields(state | {"variables": variables})
 
 
 def _same_values(first: pd.Series, second: pd.Series) -> bool:

@@ -11,8 +11,16 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Floats, Mask
-from .columns import as_column, as_numbers, column_names, is_frame, private_copy, row_labels
-from .dataset import Dataset
+from .columns import (
+    as_column,
+    as_numbers,
+    check_not_lazy,
+    column_names,
+    is_frame,
+    private_copy,
+    row_labels,
+)
+from .dataset import Dataset, NoRowsError
 from .design import Design, Input, Smooth, complete_rows, is_matrix, scatter
 from .expression import Expression, look_up
 from .formula import ParsedFormula, syntax, unwrap_factor
@@ -20,6 +28,7 @@ from .options import check_choice
 from .variable import MOST_LEVELS, Variable
 
 MISSING = "missing values"
+MISSING_POLICIES = ("drop", "raise")
 
 
 @dataclass(frozen=True)
@@ -51,20 +60,10 @@ def _subset_rows(subset: Any, data: Any, size: int) -> np.ndarray:
     return pd.Series(np.arange(size), index=row_labels(data)).loc[subset].to_numpy()
 
 
-def read_formula(
-    parsed: ParsedFormula,
-    formula: str,
-    data: Any,
-    namespace: Mapping[str, Any],
-    subset: Any,
-    options: RowOptions,
-    response_kind: str,
-) -> Dataset:
-    """Evaluate a parsed formula on a frame."""
-    if not is_frame(data):
-        raise TypeError(f"data must be a frame or a dict of columns, not {type(data).__name__}.")
-    names = column_names(data)
-    size = (len(data[names[0]]) if names else None) if isinstance(data, Mapping) else len(data)
+def design_of(
+    parsed: ParsedFormula, formula: str, data: Any, namespace: Mapping[str, Any], size: int | None
+) -> Design:
+    """Sort a parsed formula's names into a frame's columns and the caller's variables."""
     inputs: dict[str, Input] = {}
 
     def add(node: ast.expr) -> str:
@@ -84,12 +83,30 @@ def read_formula(
         Smooth(tuple(map(add, smooth.variables)), smooth.options) for smooth in parsed.smooths
     ]
     linear = [tuple(add(syntax(code)) for code in term) for term in parsed.linear]
+    return Design(inputs, response, smooths, linear, formula)
+
+
+def read_formula(
+    parsed: ParsedFormula,
+    formula: str,
+    data: Any,
+    namespace: Mapping[str, Any],
+    subset: Any,
+    options: RowOptions,
+    response_kind: str,
+) -> Dataset:
+    """Evaluate a parsed formula on a frame."""
+    if not is_frame(data):
+        raise TypeError(f"data must be a frame or a dict of columns, not {type(data).__name__}.")
+    names = column_names(data)
+    check_not_lazy("This model", *(data.values() if isinstance(data, Mapping) else [data]))
+    size = (len(data[names[0]]) if names else None) if isinstance(data, Mapping) else len(data)
+    design = design_of(parsed, formula, data, namespace, size)
     columns = {
         name: look_up(data, name, "The data") if name in names else namespace[name]
-        for source in inputs.values()
+        for source in design.inputs.values()
         for name in source.expression.columns
     }
-    design = Design(inputs, response, smooths, linear, formula)
     return _Reader(design, columns, options, data, response_kind).read(row_labels(data), subset)
 
 
@@ -112,6 +129,7 @@ def read_arrays(
     """Read a response, if any, and variables that form one smooth or, if `separate`, one each."""
     if isinstance(smoothed, str) or isinstance(response, str):
         raise TypeError("This class takes arrays. For a formula, use from_formula or its shortcut.")
+    check_not_lazy("A model built from arrays", response, smoothed)
     if smoothed is None:
         raise TypeError("The variables to smooth are missing.")
     columns = _named_columns(smoothed, "x")
@@ -141,7 +159,7 @@ class _Reader:
         response_kind: str,
     ) -> None:
         self.design, self.data, self.response_kind = design, data, response_kind
-        self.policy = check_choice(options.missing, ("drop", "raise"), "missing")
+        self.policy = check_choice(options.missing, MISSING_POLICIES, "missing")
         self.by_name = (
             options.by if isinstance(options.by, str) else getattr(options.by, "name", None)
         )
@@ -166,9 +184,7 @@ class _Reader:
                 table.update({name: as_column(c.take(rows), name) for name, c in table.items()})
             self.size, index = rows.size, None if index is None else index[rows]
         if self.size == 0:
-            raise ValueError(
-                f"No rows are left to fit: the data has {source_size} and 0 are selected."
-            )
+            raise NoRowsError(f"the data has {source_size} and 0 are selected", {})
         weights, counts = self._weights("weights"), self._weights("freq_weights")
         by = groups = None
         if "by" in self.extras:
@@ -181,7 +197,7 @@ class _Reader:
         for column in (weights, counts):
             is_weightless |= False if column is None else column == 0
         design, values = self._evaluate(is_weightless)
-        dataset = Dataset(design, values, weights, counts, by, groups, index, source_size, rows, {})
+        dataset = Dataset(design, values, weights, counts, by, groups, index, source_size, rows)
         return self._drop(dataset, is_weightless)
 
     def _checked(self, numbers: Any, name: str, ignored: Mask | None = None) -> Floats:
@@ -263,8 +279,8 @@ class _Reader:
         if found:
             is_kept = ~self._is_missing()
             if not is_kept.any():
-                raise ValueError(
-                    f"No rows are left to fit: of {self.size}, these are missing: {found}."
+                raise NoRowsError(
+                    f"of {self.size}, these are missing: {found}", {MISSING: self.size}
                 )
             dataset = dataset.take(is_kept, MISSING)
             is_weightless = np.broadcast_to(is_weightless, self.size)[is_kept]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,14 +13,17 @@ from statsmodels.base.model import Model
 from ..engine import ALGORITHMS
 from ..fitting.curves import CurveEstimation
 from ..fitting.estimation import Estimation, FitOptions, Settings
-from ..fitting.groups import MOST_GROUPS, Grouping
-from ..inputs.bandwidths import Request, read_bandwidths
+from ..fitting.groups import Grouping, check_group_count
+from ..fitting.partitioned import check_options, check_settings, fit_partitions
+from ..inputs.bandwidths import read_bandwidths
+from ..inputs.columns import is_lazy, refusal
 from ..inputs.covariance import read_dependence
 from ..inputs.dataset import Dataset
 from ..inputs.design import Smooth
 from ..inputs.edges import check_rows_between, read_breaks
 from ..inputs.formula import ParsedFormula, parse
 from ..inputs.options import check_choice, check_keywords, keywords_of
+from ..inputs.partitions import read_partitions
 from ..inputs.reading import RowOptions, read_arrays, read_formula
 from ..kernels import Kernel
 from ..results.base import KernelResults
@@ -40,6 +44,7 @@ class KernelModel(Model):
     _response_kind: ClassVar[str] = "number"
     _cov_types: ClassVar[tuple[str, ...]]
     _takes_matrix: ClassVar[bool] = False
+    _takes_dask: ClassVar[bool] = False
 
     # With a formula, the frame in which ``fit()`` looks up clusters and periods.
     _frame: Any = None
@@ -68,6 +73,7 @@ class KernelModel(Model):
             A patsy formula in which ``s(...)`` marks a smooth. A smooth may carry its own ``bw``,
             ``kernel`` and ``degree``.
         data : DataFrame or dict of columns
+            A density or regression in one variable also takes a Dask DataFrame.
         subset : array, optional
             A boolean mask, or row labels.
         eval_env : int or EvalEnvironment
@@ -87,7 +93,12 @@ class KernelModel(Model):
                     f"{name} is set both in s() and by {cls.__name__}; set it in one place."
                 )
         rows = RowOptions(**{name: options.pop(name) for name in _ROW_OPTIONS if name in options})
-        dataset = read_formula(parsed, formula, data, namespace, subset, rows, cls._response_kind)
+        if cls._takes_dask and is_lazy(data):
+            dataset = read_partitions(parsed, formula, data, namespace, subset, rows)
+        else:
+            dataset = read_formula(
+                parsed, formula, data, namespace, subset, rows, cls._response_kind
+            )
         model = cls(*[dataset] * (1 + ("exog" in keywords_of(cls.__init__))), **options)
         model._frame, model._missing = data, rows.missing
         return model
@@ -126,6 +137,8 @@ class KernelModel(Model):
     def _breaks(dataset: Dataset, breaks: Any) -> tuple[float, ...]:
         if breaks is None:
             return ()
+        if dataset.partitions:
+            raise refusal("breaks", "Fit each side of a break as a group, with by=.")
         key, *others = [key for smooth in dataset.design.smooths for key in smooth.keys]
         variable = dataset.design.inputs[key].variable
         if others or variable.is_factor:
@@ -136,15 +149,16 @@ class KernelModel(Model):
 
     def _attach(self, dataset: Dataset, settings: Settings) -> None:
         """Keep the rows, and show them as statsmodels' ``endog`` and ``exog``."""
+        if dataset.condensed:  # stand-ins must not pass for the caller's rows
+            dataset = replace(dataset.emptied(), partitions=dataset.partitions)
+        if dataset.partitions:
+            check_settings(settings)
         self._dataset, self._settings = dataset, settings
         design, keys = (
             dataset.design,
             [key for smooth in dataset.design.smooths for key in smooth.keys],
         )
-        if dataset.by is not None and len(dataset.by.levels) > MOST_GROUPS:  # type: ignore[arg-type]
-            raise ValueError(
-                f"{dataset.by.name} has more than {MOST_GROUPS} groups, which is the limit."
-            )
+        check_group_count(dataset.by)
         names, smoothed = (
             [v.name for v in design.variables(keys)],
             dataset.matrix(keys),
@@ -199,7 +213,7 @@ class KernelModel(Model):
         algorithm: Any,
         deriv: int = 0,
     ) -> Any:
-        if self._dataset.size == 0:
+        if self._dataset.size == 0 and not self._dataset.partitions:
             raise ValueError(
                 "This needs the rows, which remove_data() has dropped. Build the model again."
             )
@@ -211,10 +225,12 @@ class KernelModel(Model):
         options = FitOptions(
             bool(adaptive), cov_type, check_choice(algorithm, ALGORITHMS, "algorithm"), deriv
         )
+        if self._dataset.partitions:
+            check_options(options)
         dataset, dependence = read_dependence(
             self._dataset, cov_type, cov_kwds, self._frame, self._missing
         )
-        estimation = self._estimation_class(dataset, self._settings, options, dependence)
+        estimation: Any = self._estimation_class(dataset, self._settings, options, dependence)
         if (adaptive or cov_type == "nn") and not all(
             map(estimation.is_line, range(len(estimation.keys)))
         ):
@@ -227,22 +243,16 @@ class KernelModel(Model):
             for keys, s in zip(estimation.keys, dataset.design.smooths, strict=True)
         ]
         requests = read_bandwidths(bw, dataset.design, groups, allow_matrix=self._takes_matrix)
-        if dataset.by is None:
-            return self._results(estimation.choose(requests))
-        return self._fit_groups(estimation, requests)
-
-    def _fit_groups(self, whole: Any, requests: list[Request]) -> GroupedResults:
-        grouping, dataset = Grouping(whole), whole.dataset
-        parts: list[Any] = []
-        for number, label in enumerate(dataset.by.levels):
-            try:
-                part = grouping.part(number)
-                if part.settings.breaks:
-                    check_rows_between(part.settings.breaks, part.variables()[0], part.samples[0].x)
-                parts.append(self._results(part.choose(requests)))
-            except ValueError as error:
-                raise ValueError(f"Where {dataset.by.name} is {label!r}: {error}") from None
-        return GroupedResults(self._on(dataset), grouping, parts)
+        if dataset.partitions:
+            estimation, parts = fit_partitions(estimation, requests)
+        elif dataset.by is None:
+            parts = [estimation.choose(requests)]
+        else:
+            parts = Grouping(estimation).each(lambda part: part.choose(requests))
+        results = [self._results(part) for part in parts]
+        if estimation.dataset.by is None:
+            return results[0]
+        return GroupedResults(self._on(estimation.dataset), Grouping(estimation), results)
 
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Any:
@@ -263,7 +273,13 @@ class KernelModel(Model):
     def __reduce__(self) -> Any:
         parts = self._dataset.to_state(), self._settings.to_state()
         smooths = self._dataset.design.smooths  # with the bandwidths that saved results omit
-        return type(self)._unpickle, (*parts, smooths, self._frame, self._missing)
+        return type(self)._unpickle, (
+            *parts,
+            smooths,
+            self._dataset.partitions,
+            self._frame,
+            self._missing,
+        )
 
     @classmethod
     def _unpickle(
@@ -271,10 +287,12 @@ class KernelModel(Model):
         dataset: dict[str, Any],
         settings: dict[str, Any],
         smooths: list[Smooth],
+        partitions: Any,
         frame: Any,
         missing: str,
     ) -> Self:
         """Rebuild a model that was sent to another process."""
-        model = cls._assemble(Dataset.from_state(dataset), Settings.from_state(settings))
+        rows = replace(Dataset.from_state(dataset), partitions=partitions)
+        model = cls._assemble(rows, Settings.from_state(settings))
         model._frame, model._missing, model._dataset.design.smooths[:] = frame, missing, smooths
         return model

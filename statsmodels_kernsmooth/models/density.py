@@ -79,7 +79,7 @@ class KernelDensity(KernelModel):
     _estimation_class = DensityEstimation
     _results_class = KernelDensityResults
     _cov_types = ("HC0", "nonrobust", "cluster", "HAC")
-    _takes_matrix = True
+    _takes_matrix = _takes_dask = True
     _arrange = staticmethod(as_density)
 
     @lists_keywords

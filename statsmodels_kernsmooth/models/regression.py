@@ -60,6 +60,7 @@ class LocalPolynomial(KernelModel):
     _estimation_class = RegressionEstimation
     _results_class = LocalPolynomialResults
     _cov_types = COV_TYPES
+    _takes_dask = True
     _arrange = staticmethod(as_regression)
 
     @lists_keywords

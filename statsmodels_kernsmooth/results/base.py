@@ -105,7 +105,7 @@ class KernelResults(Presentable, Results):
     def nobs(self) -> int:
         """The number of rows used, counting `freq_weights`."""
         data = self._estimation.dataset
-        return data.size if data.counts is None else int(data.counts.sum())
+        return data.size if data.counts is None else round(data.counts.sum())
 
     @property
     def cov_type(self) -> str:
@@ -137,7 +137,7 @@ class KernelResults(Presentable, Results):
         """Return the rows to evaluate at: new data, or the fitted rows if it is None."""
         data = self._estimation.dataset
         if exog is None:
-            return data.rows
+            return data.rows("Evaluating at every fitted row")
         return data.design.read(exog, keys or data.design.predictors, **options)
 
     @staticmethod

@@ -10,10 +10,12 @@ import pandas as pd
 
 from ..fitting.bands import make_band, representatives, resampling, varying
 from ..fitting.curves import Direction
+from ..fitting.lazy import at_fitted_rows, at_new_rows
 from ..graphics import curves
 from ..inference.bootstrap import MOST_REPS
 from ..inference.hypotheses import Outcome
 from ..inference.specification import any_of
+from ..inputs.columns import is_lazy
 from ..inputs.new_rows import NewRows
 from ..inputs.options import check_count, check_probability, repeatable
 from .base import KernelResults
@@ -67,6 +69,14 @@ class CurveResults(KernelResults):
             deriv, "deriv", 0, highest, " A higher one needs a higher degree or a smoother kernel."
         )
 
+    def _predict(self, exog: Any, deriv: Any, read: Callable[[Any], NewRows]) -> Any:
+        """Return the curve or its derivative at new data, which stays lazy if it is on Dask."""
+        if is_lazy(exog) and (deriv == 0 or len(self._estimation.directions) == 1):
+            return at_new_rows(self._estimation, self._check_deriv(deriv, Direction()), exog)
+        if exog is None and self._estimation.dataset.condensed:
+            return at_fitted_rows(self._estimation, self._check_deriv(deriv, Direction()))
+        return self._evaluate(read(exog), deriv)
+
     def _evaluate(self, rows: NewRows, deriv: Any) -> Any:
         """Return the curve or its derivative; with several continuous variables, one for each."""
         estimation, slopes = self._estimation, self._slopes()
@@ -109,6 +119,8 @@ class CurveResults(KernelResults):
         """Return a band; `options` are its method, reps, rng and wild weights."""
         estimation, alpha = self._estimation, check_probability(alpha, "alpha")
         plan, among = resampling(*options, self.cov_type, alpha), representatives(rows.values)  # type: ignore[call-arg]
+        if plan.method != "multiplier":
+            estimation.dataset.require_rows(f"method={plan.method!r}")
         if plan.method == "block" and estimation.dependence is None:
             estimation = estimation.serially_dependent()
         band = make_band(estimation.pointwise(rows.values, deriv, direction), among, alpha, plan)

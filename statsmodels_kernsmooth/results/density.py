@@ -65,12 +65,8 @@ class KernelDensityResults(CurveResults):
 
     def _anywhere(self, x: Any) -> NewRows:
         """Read points that may be infinite, which stand for points beyond every row's reach."""
-        if (
-            np.ndim(x) > 1
-            and self._estimation.is_line()
-            and isinstance(x, np.ndarray)
-            and x.shape[1:] != (1,)
-        ):
+        is_grid = isinstance(x, np.ndarray) and x.ndim > 1 and x.shape[1:] != (1,)
+        if is_grid and self._estimation.is_line():
             return replace(self._anywhere(x.ravel()), shape=x.shape)
         rows = self._rows(x, self._estimation.keys[0], computed=True, allow_infinite=True)
         for column in rows.values.values() if x is not None else ():
@@ -86,7 +82,7 @@ class KernelDensityResults(CurveResults):
         x : frame, dict, array or number
         deriv : int
         """
-        return self._evaluate(self._anywhere(x), deriv)
+        return self._predict(x, deriv, self._anywhere)
 
     def predict(self, exog: Any = None, *, deriv: int = 0) -> Any:
         """Return `pdf` at the points, or by default at the fitted rows."""
@@ -194,7 +190,8 @@ class KernelDensityResults(CurveResults):
     def loo_logpdf(self) -> Any:
         """The log density that the other observations give each row; the lowest are outliers."""
         self._require("loo_logpdf", positive=True)
-        return self._estimation.dataset.rows.wrap(self._estimation.density.leave_one_out_logpdf())
+        rows = self._estimation.dataset.rows("loo_logpdf")
+        return rows.wrap(self._estimation.density.leave_one_out_logpdf())
 
     def marginal(self, names: str | Sequence[str]) -> KernelDensityResults:
         """Return the density of some of the variables, with the others integrated out."""
@@ -275,6 +272,7 @@ class KernelDensityResults(CurveResults):
         If its parameters were estimated from the same rows, the test is conservative.
         """
         self._require("test_distribution()", line=True)
+        self._estimation.dataset.require_rows("test_distribution()")
         sample, variable = self._estimation.samples[0], self._estimation.variable(Direction())
         if variable.kind == "date":
             raise TypeError("test_distribution() needs numbers or durations (in days), not dates.")

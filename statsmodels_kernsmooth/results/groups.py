@@ -93,6 +93,8 @@ class GroupedResults(Presentable, Mapping[Any, Any]):
                 self._grouping.shared_points([parts[k] for k in numbers], direction), None, None
             )
         plan = resampling(method, reps, rng, wild_weights, first.cov_type, alpha)
+        if plan.method != "multiplier":
+            self._grouping.whole.dataset.require_rows(f"method={plan.method!r}")
         if plan.method == "block" and first.cov_type != "HAC":
             raise ValueError("For a difference, method='block' needs a fit with cov_type='HAC'.")
         pointwise = self._grouping.difference(numbers, parts, rows.values, deriv, direction)

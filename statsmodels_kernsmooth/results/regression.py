@@ -11,9 +11,9 @@ import pandas as pd
 from statsmodels.base.model import LikelihoodModelResults
 
 from .._caching import cached_property
-from .._typing import Floats
 from ..bandwidth.regression_scores import aicc_penalty
 from ..fitting import effects
+from ..fitting.lazy import at_fitted_rows
 from ..graphics import canvas
 from ..graphics import regression as plots
 from ..inference.effects import Effect, covariance_of
@@ -87,23 +87,26 @@ class LocalPolynomialResults(Parameters, CurveResults, LikelihoodModelResults):
     def _frame(self, values: Any, columns: Any = None) -> Any:
         return super()._frame(values, columns) if self._estimates["labelled"] else np.array(values)
 
-    def _by_row(self, values: Floats) -> Any:
-        return self._estimation.dataset.rows.wrap(values.copy())
-
     @property
     def fittedvalues(self) -> Any:
-        """The fit at each row."""
-        return self._by_row(self._estimation.fit.fitted)
+        """The fit at each row; for a Dask frame, a lazy series."""
+        estimation = self._estimation
+        if estimation.dataset.condensed:
+            return at_fitted_rows(estimation)
+        return estimation.dataset.rows("fittedvalues").wrap(estimation.fit.fitted)
 
     @property
     def resid(self) -> Any:
-        """The response less the fit."""
-        return self._by_row(self._estimation.fit.residuals)
+        """The response less the fit; for a Dask frame, a lazy series."""
+        estimation = self._estimation
+        if estimation.dataset.condensed:
+            return at_fitted_rows(estimation, residuals=True)
+        return estimation.dataset.rows("resid").wrap(estimation.fit.residuals.copy())
 
     @property
     def leverage(self) -> Any:
         """The weight of each observation in its own fit."""
-        return self._by_row(self._estimation.fit.leverage)
+        return self._estimation.dataset.rows("leverage").wrap(self._estimation.fit.leverage.copy())
 
     @cached_property
     def df_model(self) -> float:
@@ -116,11 +119,6 @@ class LocalPolynomialResults(Parameters, CurveResults, LikelihoodModelResults):
         return self.nobs - self.df_model
 
     @cached_property
-    def _mean_square(self) -> float:
-        fit = self._estimation.fit
-        return float(fit.sample.mean(fit.residuals**2))
-
-    @cached_property
     def scale(self) -> float:
         """The residual variance."""
         return float(self._estimation.inference.terms[0].residuals.scale)
@@ -128,26 +126,22 @@ class LocalPolynomialResults(Parameters, CurveResults, LikelihoodModelResults):
     @cached_property
     def rsquared(self) -> float:
         """One less the residual sum of squares over the total; NaN if the response is constant."""
-        sample = self._estimation.samples[0]
-        total = sample.variance(sample.centred_y)
-        return 1 - self._mean_square / total if total > 0 else np.nan
+        return float(self._estimation.fit.r_squared)
 
     @cached_property
     def aicc(self) -> float:
         """The corrected AIC of Hurvich, Simonoff and Tsai (1998), which ``bw="aic"`` minimises."""
         fit = self._estimation.fit
         penalty = aicc_penalty(fit.sample.mean(fit.leverage), fit.sample.effective_size)
-        return float(np.log(max(self._mean_square, 1e-300)) + penalty)
+        return float(np.log(max(fit.mean_square, 1e-300)) + penalty)
 
     @cached_property
     def loo_rmse(self) -> float:
         """The root mean squared leave-one-out error, over rows with a neighbour in reach."""
         fit = self._estimation.fit
-        errors = fit.leave_one_out_errors
-        share = fit.sample.mean(np.isfinite(errors) * 1.0)
-        return (
-            float(np.sqrt(fit.sample.mean(np.nan_to_num(errors) ** 2) / share)) if share else np.nan
-        )
+        squares = fit.leave_one_out_squares
+        share = fit.sample.mean(np.isfinite(squares) * 1.0)
+        return float(np.sqrt(fit.sample.mean(np.nan_to_num(squares)) / share)) if share else np.nan
 
     @cached_property
     def mle_retvals(self) -> dict[str, Any]:
@@ -183,7 +177,7 @@ class LocalPolynomialResults(Parameters, CurveResults, LikelihoodModelResults):
         return (
             self.fittedvalues
             if exog is None and deriv == 0
-            else self._evaluate(self._rows(exog), deriv)
+            else self._predict(exog, deriv, self._rows)
         )
 
     @lists_keywords
@@ -252,6 +246,7 @@ class LocalPolynomialResults(Parameters, CurveResults, LikelihoodModelResults):
 
     def smoother_weights(self, exog: Any = None) -> Any:
         """Return the matrix that maps the response to the fit: a row a point, a column a row."""
+        self._estimation.dataset.require_rows("smoother_weights()")
         estimation, rows = self._estimation, self._rows(exog)
         if not estimation.fit.is_single:
             raise ValueError("smoother_weights() needs a model with one smooth and no other term.")
@@ -326,6 +321,7 @@ class LocalPolynomialResults(Parameters, CurveResults, LikelihoodModelResults):
         The result's ``plot()`` shows where that fit leaves the band.
         """
         estimation = self._estimation
+        estimation.dataset.require_rows("test_parametric()")
         regressors, residuals, weights = read_least_squares(ols_results, estimation.dataset)
         test = run_test(
             "the parametric model is correctly specified",

@@ -71,9 +71,7 @@ def _notes(results: Any) -> list[str]:
             "Each fit holds other terms at their means, and other variables of "
             "its smooth at their medians."
         )
-    squares = estimation.fit.sample.weighted(
-        np.nan_to_num(estimation.fit.leave_one_out_errors) ** 2
-    )
+    squares = estimation.fit.sample.weighted(np.nan_to_num(estimation.fit.leave_one_out_squares))
     worst = squares.argmax()
     if squares[worst] > 0.5 * squares.sum() and estimation.fit.leverage[worst] > 0.9:
         others = np.sqrt(np.delete(squares, worst).sum() / (results.nobs - 1))

@@ -139,19 +139,15 @@ def bandwidth_tables(results: Any) -> list[Table]:
 def _selection_notes(estimation: CurveEstimation, direction: Direction) -> list[str]:
     variable, part = estimation.variable(direction), estimation.marginal(direction)
     choice, notes = estimation.choices[direction.number], []
-    if (
-        not variable.is_factor
-        and part.ties.share > _MANY_TIES
-        and estimation.dataset.counts is None
-    ):
+    if not variable.is_factor and part.ties.share > _MANY_TIES and part.examples.counts is None:
         floor = (
             " The bandwidth is held at the least that they support."
             if choice.limit == "ties"
             else ""
         )
         notes.append(
-            f"{variable.name} has ties: {part.ties.share:.0%} of rows repeat "
-            f"an earlier value.{floor}"
+            f"{variable.name} has ties: {'at least ' * bool(part.resolution)}"
+            f"{part.ties.share:.0%} of rows repeat an earlier value.{floor}"
         )
     elif choice.limit == "ties":
         notes.append(f"Ties in {variable.name} hold the bandwidth at the least that they support.")

@@ -1,0 +1,65 @@
+"""Moments in cells along the whole line, which add up across parts of the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._typing import Floats, Indices
+from .axis import Axis
+from .columns import Column
+from .points import NODES
+
+# A cell with no more rows than this keeps them.
+CROWD = 16
+_MOST_DENSE_CELLS = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class CellTable:
+    """The crowded cells of a grid.
+
+    Attributes
+    ----------
+    width : float
+        A power of two, so that every part of the rows finds the same cells.
+    cells : ndarray
+        The sorted values of ``floor(x / width)``.
+    moments : ndarray
+        By column and cell, the sums of the column times powers of the offset, from -1 to 1.
+    """
+
+    width: float
+    cells: Floats
+    moments: Floats
+
+
+def tabulate(
+    axis: Axis, columns: Sequence[Column], width: float, earlier: Sequence[CellTable] = ()
+) -> tuple[CellTable, Indices]:
+    """Add rows to the tables of earlier rows; also return the rows that lie in no crowded cell."""
+    parts = [(table.cells, table.moments) for table in earlier]
+    edges = None if axis.is_small else axis.dense_edges(width, CROWD, _MOST_DENSE_CELLS)
+    if edges is None:
+        loose = np.arange(axis.size)
+    else:
+        _, moments, crowded, loose = axis.crowded(edges, columns, CROWD, uniform=True)
+        parts.append((edges[crowded - 1] / width, moments[:, crowded]))
+    positions = axis.x[loose] / width
+    homes, which, counts = np.unique(np.floor(positions), return_inverse=True, return_counts=True)
+    cells = np.unique(np.concatenate([homes[counts > CROWD], *(part[0] for part in parts)]))
+    is_crowded = np.isin(homes, cells, assume_unique=True)
+    joins = is_crowded[which]
+    if joins.any():
+        # Put these cells side by side, so that one even grid covers them.
+        places = (np.cumsum(is_crowded) - 1)[which[joins]]
+        packed = Axis(places + np.minimum(positions[joins] % 1, 1 - 2.0**-28))
+        taken = [None if column is None else column[loose[joins]] for column in columns]
+        moments = packed.moments(np.arange(is_crowded.sum() + 1.0), taken, uniform=True)[1]
+        parts.append((homes[is_crowded], moments[:, 1:-1]))
+    total = np.zeros((len(columns), cells.size, NODES))
+    for part_cells, moments in parts:
+        total[:, np.searchsorted(cells, part_cells)] += moments
+    return CellTable(width, cells, total), loose[~joins]

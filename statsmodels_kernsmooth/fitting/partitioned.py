@@ -1,0 +1,170 @@
+"""Fit a Dask frame: condense it into stand-ins, on which the usual estimation runs.
+
+The first read samples the rows, for a guess at the bandwidth. The second adds up cells much
+narrower than that. A third is needed only if the selected bandwidth is far below the guess.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..estimators.digest import Block, Digest, Preview, Units, join
+from ..inputs.bandwidths import Request, selector_name
+from ..inputs.columns import refusal
+from ..inputs.dataset import Condensed, Dataset
+from ..inputs.variable import Variable
+from ..kernels import GaussianProfile
+from .curves import CurveEstimation, Direction
+from .estimation import FitOptions, Settings
+from .groups import Grouping, check_group_count
+
+_PREVIEW_ROWS, _PREVIEW_ROWS_BY_GROUP = 2**14, 2**12
+# Quantiles and the bins of tests need this many cells between the quartiles, whatever h is.
+_CELLS_BETWEEN_QUARTILES = 256
+
+
+def check_settings(settings: Settings) -> None:
+    """Refuse a model whose sums stand-ins cannot give."""
+    if not isinstance(settings.kernels[0].profile, GaussianProfile):
+        raise refusal(f"The {settings.kernels[0]} kernel", "Use the Gaussian kernel.")
+    if settings.boundary == "transform":
+        raise refusal("boundary='transform'", "Write the transform in the formula.")
+
+
+def check_options(options: FitOptions) -> None:
+    """Refuse a fit whose sums stand-ins cannot give."""
+    if options.adaptive:
+        raise refusal("adaptive=True")
+    if options.cov_type in ("nn", "cluster", "HAC"):
+        raise refusal(f"cov_type={options.cov_type!r}")
+
+
+def _preview(size: int, block: Block, label: Any, number: int) -> Preview:
+    return Preview.of(block, size, number)
+
+
+def _digest(units: dict[Any, Units], block: Block, label: Any, number: int) -> Digest:
+    return Digest.of(block, units[label])
+
+
+def _dataset(template: Dataset, blocks: dict[Any, Block]) -> tuple[Dataset, Block]:
+    """Return the dataset of all groups' blocks, and the columns that it has no place for."""
+    design, block = template.design, join(list(blocks.values()))
+    values = {design.smooths[0].keys[0]: block.pop("x")}
+    if design.response:
+        values[design.response] = block.pop("y")
+    dataset = replace(
+        template,
+        values=values,
+        weights=block.pop("weights", None),
+        counts=block.pop("counts", None),
+        source_size=len(next(iter(values.values()))),
+    )
+    if name := template.partitions.recipe.options.by:
+        by, positions = Variable.learn(list(blocks), name, as_factor=True)
+        check_group_count(by)
+        groups = np.repeat(positions, [part["x"].size for part in blocks.values()])
+        dataset = replace(dataset, by=by, groups=groups)
+    return dataset, block
+
+
+def _select(whole: CurveEstimation, requests: Sequence[Request]) -> list[CurveEstimation]:
+    if whole.dataset.by is None:
+        return [whole.select(requests)]
+    return Grouping(whole).each(lambda part: part.select(requests))
+
+
+def _cells_per_bandwidth(settings: Settings) -> float:
+    """Return how many cells a bandwidth must span for an error below 1e-9."""
+    # Stand-ins hold eight moments of the mass, but only four of y.
+    return 18 + 12 * settings.degrees[0] if settings.degrees else 4 + settings.kernels[0].order
+
+
+def _width(parts: Sequence[CurveEstimation], bandwidths: Sequence[float]) -> float:
+    """Return a power of two that resolves each part's bandwidth and quartiles."""
+    spreads = [np.ptp(part.samples[0].quartiles) or np.ptp(part.samples[0].bulk) for part in parts]
+    widths = [spread / _CELLS_BETWEEN_QUARTILES for spread in spreads if spread > 0]
+    widths.append(min(bandwidths) / _cells_per_bandwidth(parts[0].settings))
+    return 2.0 ** math.floor(math.log2(min(widths)))
+
+
+def _guess(part: CurveEstimation, request: Request, n_rows: int) -> float:
+    """Return a bandwidth that the one for all rows is unlikely to fall below."""
+    bandwidth = float(part.choices[0].bandwidths[0])
+    if isinstance(request, np.ndarray):
+        return bandwidth
+    return 0.75 * bandwidth * (part.dataset.size / n_rows) ** 0.2
+
+
+def _check_bounds(previewed: CurveEstimation) -> None:
+    low, high = previewed.samples[0].axis.limits
+    for lower, upper in previewed.settings.bounds:
+        if low < lower or high > upper:
+            variable = previewed.variable(Direction())
+            ends = " to ".join(map(str, variable.decode(np.array([low, high]))))
+            raise ValueError(
+                f"{variable.name} runs from {ends}, so rows lie outside the bounds. Widen the "
+                "bounds, or drop those rows."
+            )
+
+
+def _condense(
+    previewed: CurveEstimation, previews: dict[Any, Preview], width: float
+) -> CurveEstimation:
+    """Read the frame into stand-ins at a resolution of `width`."""
+    examples = previewed.dataset
+    units = {label: Units.typical_of(preview.rows, width) for label, preview in previews.items()}
+    tally = examples.partitions.reduce(partial(_digest, units), Digest.merge)
+    dataset, extras = _dataset(
+        examples, {label: tally.groups[label].points() for label in previews}
+    )
+    n_rows = [previews[label].n_rows for label in examples.labels]
+    condensed = Condensed(extras, width, examples, n_rows)
+    dataset = replace(dataset, dropped=dict(tally.dropped), condensed=condensed)
+    return replace(previewed, dataset=dataset)
+
+
+def fit_partitions(
+    estimation: CurveEstimation, requests: Sequence[Request]
+) -> tuple[CurveEstimation, list[CurveEstimation]]:
+    """Return the estimation on all rows, and that of each group with its bandwidth."""
+    partitions, request = estimation.dataset.partitions, requests[0]
+    if isinstance(request, str):
+        selector_name(request, estimation.selectors, request)
+    size = _PREVIEW_ROWS_BY_GROUP if partitions.recipe.options.by else _PREVIEW_ROWS
+    previews = partitions.reduce(partial(_preview, size), Preview.merge).groups
+    examples = _dataset(estimation.dataset, {label: p.rows for label, p in previews.items()})[0]
+    previewed = replace(estimation, dataset=examples)
+    _check_bounds(previewed)
+    # A selector other than the default can be erratic on a sample.
+    pilots = _select(previewed, [None if isinstance(request, str) else request])
+    guesses = [
+        _guess(part, request, previews[label].n_rows)
+        for part, label in zip(pilots, examples.labels, strict=True)
+    ]
+    width, cells = _width(pilots, guesses), _cells_per_bandwidth(estimation.settings)
+    for _ in range(2):
+        whole = _condense(previewed, previews, width)
+        parts = _select(whole, requests)
+        least, narrowest = cells * width, min(part.choices[0].bandwidths[0] for part in parts)
+        if narrowest >= least:
+            break
+        width = _width(pilots, [narrowest / 2])
+    parts = [_held_above(part, least) for part in parts]
+    for part in parts:
+        part.warn_of_limits()
+    return whole, parts
+
+
+def _held_above(part: CurveEstimation, least: float) -> CurveEstimation:
+    """Return the estimation at a bandwidth that its stand-ins resolve."""
+    choice = part.choices[0]
+    if choice.bandwidths[0] >= least:
+        return part
+    return part.with_choices([replace(choice, bandwidths=np.array([least]), limit="lower")])
