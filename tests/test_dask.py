@@ -173,7 +173,7 @@ def test_against_brute_force(degree):
 def test_stand_ins_keep_the_moments(distinct, n, seed):
     rng = np.random.default_rng(seed)
     block = {"x": rng.choice(rng.uniform(4, 6, distinct), n), "y": rng.normal(size=n)}
-    units, halves = digest.Units(1.0, 0.0, 1.0), np.array_split(np.arange(n), min(n, 2))
+    units, halves = digest.Units(1.0), np.array_split(np.arange(n), min(n, 2))
     parts = [digest.Digest.of(digest.take(block, rows), units) for rows in halves]
     points = digest.Digest.merge(parts).points()
     powers, own = (np.vander(rows["x"] - 5, 8, increasing=True) for rows in (block, points))

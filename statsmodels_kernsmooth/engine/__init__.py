@@ -9,7 +9,7 @@ or an FFT (`lattice`), which `cloud` chooses between. Rows that come in parts ad
 
 from .axis import Axis
 from .blas import serial_blas
-from .cell_table import CellTable, tabulate
+from .cell_table import CellTable, crowded_edges, tabulate, tabulate_between
 from .cloud import Cloud
 from .columns import Column, by_chunks, lazy_product
 from .copying import checked_copy
@@ -38,6 +38,7 @@ __all__ = [
     "Terms",
     "by_chunks",
     "checked_copy",
+    "crowded_edges",
     "gauss_points",
     "interpolate",
     "lazy_product",
@@ -46,4 +47,5 @@ __all__ = [
     "spread_over",
     "sum_over",
     "tabulate",
+    "tabulate_between",
 ]

@@ -29,7 +29,7 @@ cdef void add_moments(
 ) noexcept nogil:
     """Add value * offset^k, for k < NODES, to the cells of up to BLOCK rows from `start`.
 
-    Columns are addresses, with zero for ones. They go two at a time, to share the powers.
+    Columns are addresses. They go two at a time, to share the powers.
     """
     cdef double lanes[16]
     cdef double low[4]
@@ -41,7 +41,7 @@ cdef void add_moments(
     memcpy(lanes, POWER_LANES, sizeof(lanes))
     for pair in range((n_columns + 1) // 2):
         column = 2 * pair
-        first = <const double*>columns[column] + start if columns[column] else ONES
+        first = <const double*>columns[column] + start
         if column + 1 == n_columns:
             for i in range(n):
                 t, value = offsets[i], first[i]
@@ -51,7 +51,7 @@ cdef void add_moments(
                     cell[k] += power
                     cell[4 + k] += power * ((t * t) * (t * t))
             return
-        second = <const double*>columns[column + 1] + start if columns[column + 1] else ONES
+        second = <const double*>columns[column + 1] + start
         for i in range(n):
             t, value, other = offsets[i], first[i], second[i]
             cell = moments + <Py_ssize_t>cells[i] * NODES
@@ -66,6 +66,29 @@ cdef void add_moments(
                 cell[k] += power
                 cell[4 + k] += power * ((t * t) * (t * t))
         moments += 2 * stride
+
+
+cdef factor_addresses(list columns):
+    """Return the addresses of each column's factors, followed by zeros."""
+    cdef const double[::1] view
+    addresses = np.zeros((len(columns), max(map(len, columns)) + 1), dtype=np.uintp)
+    for column, factors in enumerate(columns):
+        for number, factor in enumerate(factors):
+            view = factor
+            addresses[column, number] = <size_t>&view[0]
+    return addresses
+
+
+cdef inline const double* product_of(
+    const size_t* factors, Py_ssize_t start, Py_ssize_t n, double* room
+) noexcept nogil:
+    """Return n values of a product from `start`, which are written to `room` if need be."""
+    cdef const double* values = <const double*>factors[0] + start if factors[0] else ONES
+    while factors[0] and factors[1]:
+        factors += 1
+        multiply(room, values, <const double*>factors[0] + start, n)
+        values = room
+    return values
 
 
 cdef inline double cell_radius(double low, double high) noexcept nogil:
@@ -180,19 +203,21 @@ cdef class Cells:
             outside |= (cells[i] == 0) | (cells[i] == last)
         return outside
 
-    def moments(self, const double[::1] x, list columns):
-        """Return moments by column and cell, and the rows outside. None is a column of ones."""
+    def moments(self, const double[::1] x, list columns, Py_ssize_t n_full):
+        """Return the moments of `n_full` columns, the totals of the rest, and the rows outside.
+
+        Each column is a list of factors, which may be empty.
+        """
         cdef Py_ssize_t n_columns = len(columns), n_outside = 0, block, start, size, i, column
-        cdef double[:, :, ::1] table = aligned_zeros((n_columns, self.n_edges + 1, NODES))
+        cdef double[:, :, ::1] table = aligned_zeros((n_full, self.n_edges + 1, NODES))
+        cdef double[:, ::1] totals = np.zeros((n_columns - n_full, self.n_edges + 1))
+        cdef double[:, ::1] products = np.empty((n_columns, BLOCK))
         cdef Py_ssize_t[::1] outside = np.empty(x.shape[0], dtype=np.intp)
+        cdef size_t[:, ::1] factors = factor_addresses(columns)
         cdef size_t[::1] addresses = np.zeros(n_columns, dtype=np.uintp)
-        cdef const double[::1] view
+        cdef const double* values
         cdef int cells[BLOCK]
         cdef double offsets[BLOCK]
-        for column in range(n_columns):
-            if columns[column] is not None:
-                view = columns[column]
-                addresses[column] = <size_t>&view[0]
         with nogil:
             for block in range((x.shape[0] + BLOCK - 1) // BLOCK):
                 start = block * BLOCK
@@ -203,11 +228,17 @@ cdef class Cells:
                             outside[n_outside] = start + i
                             n_outside += 1
                             offsets[i] = 0
+                for column in range(n_columns):
+                    values = product_of(&factors[column, 0], start, size, &products[column, 0])
+                    addresses[column] = <size_t>values
+                    if column >= n_full:
+                        for i in range(size):
+                            totals[column - n_full, cells[i]] += values[i]
                 add_moments(
                     &table[0, 0, 0], table.shape[1] * NODES, cells, offsets, size,
-                    &addresses[0], n_columns, start,
+                    &addresses[0], n_full, 0,
                 )
-        return np.asarray(table), np.array(outside[:n_outside])
+        return np.asarray(table), np.asarray(totals), np.array(outside[:n_outside])
 
     def nodes(self, const double[:, :, ::1] moments, const Py_ssize_t[::1] cells):
         """Return the table of points that stands in for the rows of the given cells."""

@@ -8,7 +8,7 @@ import numpy as np
 from .._caching import cached_property
 from .._typing import Floats, Indices, Mask
 from . import native
-from .columns import Column
+from .columns import Column, factors_of
 from .threads import ROWS_PER_CHUNK, run_chunks
 
 SKETCH_SIZE = 4096
@@ -79,28 +79,36 @@ class Axis:
             rows_per_cell *= 2
 
     def moments(
-        self, edges: Floats, columns: Sequence[Column], *, uniform: bool
+        self, edges: Floats, columns: Sequence[Column], *, uniform: bool, n_full: int | None = None
     ) -> tuple["native.loops.Cells", Floats, Indices]:
-        """Return the cells, each column's moments in them, and the rows that lie outside."""
-        cells = native.loops.Cells(edges, uniform)
+        """Return the cells, each column's moments in them, and the rows that lie outside.
 
-        def add_up(part: slice) -> tuple[Floats, Indices]:
-            sliced = [None if column is None else column[part] for column in columns]
-            moments, outside = cells.moments(self.x[part], sliced)
-            return moments, outside + part.start
+        Columns after the first `n_full` get their totals, and zeros for the higher moments.
+        """
+        cells, n_full = native.loops.Cells(edges, uniform), n_full or len(columns)
 
-        chunk = max(ROWS_PER_CHUNK, 64 * edges.size, self.size // 32)
-        tables, outside = zip(*run_chunks(add_up, self.size, chunk), strict=True)
-        for table in tables[1:]:
-            np.add(tables[0], table, out=tables[0])
-        return cells, tables[0], np.concatenate(outside)
+        def add_up(part: slice) -> tuple[Floats, Floats, Indices]:
+            sliced = [[factor[part] for factor in factors_of(column)] for column in columns]
+            moments, totals, outside = cells.moments(self.x[part], sliced, n_full)
+            return moments, totals, outside + part.start
+
+        chunk = max(ROWS_PER_CHUNK, 256 * edges.size, self.size // 32)
+        (moments, *others), totals, outside = zip(
+            *run_chunks(add_up, self.size, chunk), strict=True
+        )
+        for table in others:
+            moments += table
+        if n_full < len(columns):
+            moments = np.pad(moments, [(0, len(columns) - n_full), (0, 0), (0, 0)])
+            moments[n_full:, :, 0] = np.sum(totals, axis=0)
+        return cells, moments, np.concatenate(outside)
 
     def crowded(
         self, edges: Floats, columns: Sequence[Column], crowd: int, *, uniform: bool
     ) -> tuple["native.loops.Cells", Floats, Indices, Indices]:
         """Return the cells, their moments, those with over `crowd` rows, and all other rows."""
         counted = columns if columns[0] is None else [*columns, None]
-        cells, moments, others = self.moments(edges, counted, uniform=uniform)
+        cells, moments, others = self.moments(edges, counted, uniform=uniform, n_full=len(columns))
         counts = moments[0 if columns[0] is None else -1, :, 0]
         is_sparse = counts <= crowd
         is_sparse[[0, -1]] = True

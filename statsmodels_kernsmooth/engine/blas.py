@@ -6,9 +6,8 @@ own, and their number would change the last digits of results.
 
 import os
 import threading
-from contextlib import ContextDecorator
+from contextlib import ContextDecorator, ExitStack
 from functools import cache
-from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -23,19 +22,19 @@ class _SerialBlas(ContextDecorator):
 
     def __init__(self) -> None:
         self._lock, self._depth = threading.RLock(), 0
-        self._limiter: Any = None
+        self._limit = ExitStack()
 
     def __enter__(self) -> None:
         self._lock.acquire()
         self._depth += 1
         if self._depth == 1:
-            self._limiter = _libraries().limit(limits=1)
+            self._limit.enter_context(_libraries().limit(limits=1))
 
     def __exit__(self, *exception: object) -> None:
         self._depth -= 1
         try:
             if self._depth == 0:
-                self._limiter.restore_original_limits()
+                self._limit.close()
         finally:
             self._lock.release()
 

@@ -36,6 +36,24 @@ class CellTable:
     moments: Floats
 
 
+def crowded_edges(sample: Axis, n_rows: int, width: float) -> Floats | None:
+    """Return cells that `n_rows` rows are all but sure to crowd, judging by a sample of them."""
+    return sample.dense_edges(width, 4 * CROWD * sample.size / n_rows, _MOST_DENSE_CELLS)
+
+
+def tabulate_between(
+    axis: Axis, columns: Sequence[Column], edges: Floats, n_full: int
+) -> tuple[CellTable, Indices]:
+    """Return the table of all rows in some cells of a grid, and the rows that lie outside.
+
+    Columns after the first `n_full` get their totals, and no higher moments.
+    """
+    _, moments, outside = axis.moments(edges, columns, uniform=True, n_full=n_full)
+    filled, width = np.flatnonzero(moments[0, 1:-1, 0]), edges[1] - edges[0]
+    moments = moments[:, 1:-1] if filled.size == edges.size - 1 else moments[:, filled + 1]
+    return CellTable(width, edges[filled] / width, moments), outside
+
+
 def tabulate(
     axis: Axis, columns: Sequence[Column], width: float, earlier: Sequence[CellTable] = ()
 ) -> tuple[CellTable, Indices]:
@@ -59,7 +77,11 @@ def tabulate(
         taken = [None if column is None else column[loose[joins]] for column in columns]
         moments = packed.moments(np.arange(is_crowded.sum() + 1.0), taken, uniform=True)[1]
         parts.append((homes[is_crowded], moments[:, 1:-1]))
+    if len(parts) == 1:
+        return CellTable(width, *parts[0]), loose[~joins]
     total = np.zeros((len(columns), cells.size, NODES))
     for part_cells, moments in parts:
-        total[:, np.searchsorted(cells, part_cells)] += moments
+        places = np.searchsorted(cells, part_cells)
+        is_run = places.size and places[-1] - places[0] == places.size - 1
+        total[:, slice(places[0], places[-1] + 1) if is_run else places] += moments
     return CellTable(width, cells, total), loose[~joins]

@@ -36,6 +36,11 @@ def lazy_product(*factors: Floats | None) -> Column:
     return Product(present) if len(present) > 1 else present[0] if present else None
 
 
+def factors_of(column: Column) -> tuple[Floats, ...]:
+    """Return the arrays whose product a column is."""
+    return () if column is None else column.factors if isinstance(column, Product) else (column,)
+
+
 def by_chunks(function: Callable[[slice], Floats], size: int) -> Floats:
     """Return ``function(slice(size))``, with temporaries small enough to stay in the cache."""
     if size <= _CACHED_ROWS:

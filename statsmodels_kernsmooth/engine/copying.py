@@ -9,11 +9,16 @@ from . import native
 from .threads import run_chunks
 
 
-def checked_copy(numbers: Any) -> tuple[Floats, bool]:
-    """Return a contiguous float64 copy, and whether all of it is finite."""
+def checked_copy(numbers: Any, *, borrow: bool = False) -> tuple[Floats, bool]:
+    """Return a contiguous float64 copy, and whether all of it is finite.
+
+    With `borrow`, numbers that are already in that form are not copied.
+    """
     if numbers.dtype != np.float64 or numbers.ndim > 1 or not numbers.flags.aligned:
         out = numbers.astype(np.float64, order="C")
         return out, numbers.dtype.kind in "iu" or bool(np.isfinite(out).all())
+    if borrow and numbers.flags.contiguous and np.isfinite(np.einsum("i->", numbers)):
+        return numbers, True
     out = np.empty(numbers.size)
     parts = run_chunks(
         lambda part: native.loops.copy_if_finite(numbers[part], out[part]), out.size, 2**19

@@ -4,15 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .._typing import Floats, Indices
-from ..engine import Axis, CellTable, Column, gauss_points, lazy_product, tabulate
+from ..engine import (
+    Axis,
+    CellTable,
+    Column,
+    crowded_edges,
+    gauss_points,
+    lazy_product,
+    tabulate,
+    tabulate_between,
+)
+from .sample import Sample
 
 # Columns by name: "x", and any of "y", "weights" and "counts".
 Block = dict[str, Floats]
 MOST_POINTS = 2**24
+_ONE_FOR_A_ROW = ("counts", "uneven2", "uneven3", "uneven4", "heavy2")
+# What multiplies the counts in each column: those that need their moments, and those whose
+# totals by cell are enough.
+_UNWEIGHTED = ["", "y"], ["yy"]
+_WEIGHTED = ["w", "wy", "ww", "wwy", "wwyy"], ["", "wyy", "www", "wwww"]
 
 
 def take(block: Block, rows: Indices) -> Block:
@@ -23,6 +39,16 @@ def take(block: Block, rows: Indices) -> Block:
 def join(blocks: Sequence[Block]) -> Block:
     """Return the rows of all blocks."""
     return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+
+
+def _extremes(x: Floats) -> list[Any]:
+    """Return the rows of the least and greatest value."""
+    # NumPy's argmin would copy a whole read-only column, as pandas' are.
+    pieces = np.array_split(x, x.size // 2**15 + 1)
+    starts = np.cumsum([0, *map(len, pieces)])
+    lows, highs = np.transpose([(piece.min(), piece.max()) for piece in pieces])
+    low, high = lows.argmin(), highs.argmax()
+    return [starts[low] + pieces[low].argmin(), starts[high] + pieces[high].argmax()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +68,7 @@ class Preview:
         """Sample one part's rows."""
         x, rng = block["x"], np.random.default_rng(seed)
         chosen = rng.choice(x.size, min(size, x.size), replace=False)
-        extremes = np.setdiff1d([x.argmin(), x.argmax()], chosen)
+        extremes = np.setdiff1d(_extremes(x), chosen)
         ranks = np.append((np.arange(chosen.size) + rng.random()) / x.size, np.ones(extremes.size))
         return cls(take(block, np.append(chosen, extremes)), ranks, size, x.size)
 
@@ -52,34 +78,41 @@ class Preview:
         rows, size = join([part.rows for part in parts]), parts[0].size
         ranks = np.concatenate([part.ranks for part in parts])
         lowest = np.argpartition(ranks, min(size, ranks.size) - 1)[:size]
-        kept = np.union1d(lowest, [rows["x"].argmin(), rows["x"].argmax()])
+        kept = np.union1d(lowest, _extremes(rows["x"]))
         return cls(take(rows, kept), ranks[kept], size, sum(part.n_rows for part in parts))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Units:
-    """The width of cells, and the typical y and weight that keep sums of powers accurate."""
+    """The width of cells, and the typical y and weight that keep sums of powers accurate.
+
+    The cells between `edges` will be crowded, so no part needs to keep its rows in them.
+    """
 
     width: float
-    centre: float
-    weight: float
+    centre: float = 0.0
+    weight: float = 1.0
+    edges: Floats | None = None
 
     @classmethod
-    def typical_of(cls, block: Block, width: float) -> Units:
-        """Take y and the weight from a sample of the rows."""
-        centre = float(np.median(block.get("y", 0.0)))
-        return cls(width, centre, float(np.max(block.get("weights", 1.0))))
+    def judged_by(cls, preview: Preview, width: float) -> Units:
+        """Take all but the width from a preview."""
+        rows = preview.rows
+        sample = Sample(rows["x"], rows.get("y"))
+        centre = 0.0 if sample.y is None else sample.y_centre
+        edges = crowded_edges(sample.axis, preview.n_rows, width)
+        weight = float(np.max(rows.get("weights", 1.0)))
+        return cls(width, centre, 1.0 if 1e-20 < weight < 1e20 else weight, edges)
 
     def columns(self, block: Block) -> dict[str, Column]:
-        """Return the columns to add up, each named by what multiplies the counts; mass first."""
+        """Return the columns to add up, by name, with the mass first."""
         factors = {"w": block.get("weights"), "y": block.get("y")}
-        if "weights" in block:
+        if self.weight != 1:
             factors["w"] = block["weights"] / self.weight
         if self.centre:
             factors["y"] = block["y"] - self.centre
-        powers_of_y = ["", "y", "yy"] if "y" in block else [""]
-        names = [w + y for w in (["w", "ww"] if "weights" in block else [""]) for y in powers_of_y]
-        names += ["", "www", "wwww"] if "weights" in block else []
+        shaped, totalled = _WEIGHTED if "weights" in block else _UNWEIGHTED
+        names = [name for name in shaped + totalled if "y" in block or "y" not in name]
         return {
             name: lazy_product(block.get("counts"), *(factors[letter] for letter in name))
             for name in names
@@ -95,8 +128,19 @@ class Digest:
     loose: Block
 
     @classmethod
-    def of(cls, block: Block, units: Units, earlier: Sequence[CellTable] = ()) -> Digest:
-        """Digest one part's rows, on top of any earlier tables."""
+    def of(cls, block: Block, units: Units) -> Digest:
+        """Digest one part's rows."""
+        if units.edges is None or block["x"].size < units.edges.size:
+            return cls._on_top(block, units, [])
+        columns = units.columns(block)
+        n_full = len(columns.keys() & {*(_WEIGHTED if "weights" in block else _UNWEIGHTED)[0]})
+        table, outside = tabulate_between(
+            Axis(block["x"]), [*columns.values()], units.edges, n_full
+        )
+        return cls._on_top(take(block, outside), units, [table])
+
+    @classmethod
+    def _on_top(cls, block: Block, units: Units, earlier: Sequence[CellTable]) -> Digest:
         columns = list(units.columns(block).values())
         table, loose = tabulate(Axis(block["x"]), columns, units.width, earlier)
         if loose.size + 4 * table.cells.size > MOST_POINTS:
@@ -111,7 +155,7 @@ class Digest:
     def merge(cls, parts: Sequence[Digest]) -> Digest:
         """Return the digest of all the parts' rows."""
         loose = join([part.loose for part in parts])
-        return cls.of(loose, parts[0].units, [part.table for part in parts])
+        return cls._on_top(loose, parts[0].units, [part.table for part in parts])
 
     def points(self) -> Block:
         """Return the loose rows and stand-ins for the rest, in the columns of `CondensedSample`."""
@@ -152,6 +196,3 @@ class Digest:
                 "heavy2": zeroth,
             }
         return points
-
-
-_ONE_FOR_A_ROW = ("counts", "uneven2", "uneven3", "uneven4", "heavy2")

@@ -83,7 +83,7 @@ def _select(whole: CurveEstimation, requests: Sequence[Request]) -> list[CurveEs
 def _cells_per_bandwidth(settings: Settings) -> float:
     """Return how many cells a bandwidth must span for an error below 1e-9."""
     # Stand-ins hold eight moments of the mass, but only four of y.
-    return 18 + 12 * settings.degrees[0] if settings.degrees else 4 + settings.kernels[0].order
+    return 14 + 10 * settings.degrees[0] if settings.degrees else 4 + settings.kernels[0].order
 
 
 def _width(parts: Sequence[CurveEstimation], bandwidths: Sequence[float]) -> float:
@@ -119,7 +119,7 @@ def _condense(
 ) -> CurveEstimation:
     """Read the frame into stand-ins at a resolution of `width`."""
     examples = previewed.dataset
-    units = {label: Units.typical_of(preview.rows, width) for label, preview in previews.items()}
+    units = {label: Units.judged_by(preview, width) for label, preview in previews.items()}
     tally = examples.partitions.reduce(partial(_digest, units), Digest.merge)
     dataset, extras = _dataset(
         examples, {label: tally.groups[label].points() for label in previews}

@@ -20,6 +20,9 @@ from .intervals import Pointwise, dependent_quantile, t_quantile
 from .residuals import POOLED_NEIGHBOURS, POOLING_TYPES, Residuals
 from .variance_function import variance_curve
 
+# One wild residual can send the kurtosis so high that a t quantile would run into the thousands.
+_LEAST_FREEDOM = 4.0
+
 
 @dataclass(frozen=True)
 class Spread:
@@ -106,7 +109,8 @@ class TermErrors:
             freedom = np.full(len(at), max(self.sample.nobs - self.fit.trace, 1.0))
         elif self.cov_type in POOLING_TYPES:
             shape = self.residuals.shape
-            freedom, skew = pooled * 2 / max(shape.kurtosis - 1, 2), sums[4] * shape.skewness
+            freedom = np.maximum(pooled * 2 / max(shape.kurtosis - 1, 2), _LEAST_FREEDOM)
+            skew = sums[4] * shape.skewness
         reported, terms = (
             (sums[5].clip(0) + 0 * estimate, sums[6]) if is_dependent else (variance, size)
         )

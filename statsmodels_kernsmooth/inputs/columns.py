@@ -149,10 +149,10 @@ def as_numbers(values: Any, name: str) -> Any:
 
 
 def private_copy(
-    numbers: Any, name: str, *, allow_infinite: bool = False
+    numbers: Any, name: str, *, allow_infinite: bool = False, borrow: bool = False
 ) -> tuple[Floats, Mask | None]:
     """Copy numbers to float64, so that later edits change nothing; also return where NaN is."""
-    out, is_finite = checked_copy(numbers)
+    out, is_finite = checked_copy(numbers, borrow=borrow)
     if is_finite:
         return out, None
     infinite = np.count_nonzero(np.isinf(out))

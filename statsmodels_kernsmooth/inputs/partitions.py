@@ -74,8 +74,10 @@ class Recipe:
         return Tally(groups, Counter(data.dropped))
 
 
-def _summarise(recipe: Recipe, summarise: Summarise, partition: pd.DataFrame, number: int) -> Tally:
-    tally = recipe.blocks(partition)
+def _summarise(
+    recipe: Recipe, summarise: Summarise, partition: pd.DataFrame, partition_info: Any = None
+) -> Tally:
+    tally, number = recipe.blocks(partition), partition_info["number"]
     groups = {label: summarise(block, label, number) for label, (block, _) in tally.groups.items()}
     return Tally(groups, tally.dropped)
 
@@ -107,11 +109,11 @@ class Partitions:
         """Read the frame once: summarise each group of each partition, then merge."""
         from dask import delayed
 
-        first, later = (
-            delayed(partial(_summarise, self.recipe, summarise)),
-            delayed(partial(_merge, merge)),
-        )
-        parts = [first(part, number) for number, part in enumerate(self.frame.to_delayed())]
+        # Dask fuses a mapped function with the read, so partitions never wait in memory.
+        task, later = partial(_summarise, self.recipe, summarise), delayed(partial(_merge, merge))
+        parts = self.frame.map_partitions(
+            task, meta=(None, float), enforce_metadata=False
+        ).to_delayed()
         # A fixed tree of merges gives the same digits on any scheduler.
         while len(parts) > 1:
             starts = range(0, len(parts), _MERGED_AT_ONCE)
@@ -171,7 +173,7 @@ def read_partitions(
         raise refusal("subset", "Filter the frame instead, as in frame[frame.year > 2000].")
     if parsed.linear or [len(smooth.variables) for smooth in parsed.smooths] != [1]:
         raise refusal("A model with more than one smooth variable, or with linear terms,")
-    named = {name: v for name, v in vars(options).items() if v is not None and name != "missing"}
+    named = options.given
     trial = pd.concat([_trial_column(dtype) for dtype in frame.dtypes], axis=1)
     trial.columns = frame.columns
     for name, value in named.items():
@@ -184,6 +186,8 @@ def read_partitions(
     variables = {name: value for e in expressions for name, value in e.variables.items()}
     bare = replace(parsed, smooths=[ParsedSmooth(parsed.smooths[0].variables)])
     columns = dict.fromkeys([*(name for e in expressions for name in e.columns), *named.values()])
-    partitions = Partitions(frame[list(columns)], Recipe(bare, formula, variables, options))
+    partitions = Partitions(
+        frame[list(columns)], Recipe(bare, formula, variables, replace(options, borrow=True))
+    )
     values = {key: np.empty(0) for key in design.inputs}
     return Dataset(design, values, partitions=partitions)

@@ -33,12 +33,22 @@ MISSING_POLICIES = ("drop", "raise")
 
 @dataclass(frozen=True)
 class RowOptions:
-    """The options that hold one value a row, each an array or a column's name."""
+    """The options that hold one value a row, each an array or a column's name.
+
+    With `borrow`, the dataset is dropped before the data can change, so it needs no copies.
+    """
 
     weights: Any = None
     freq_weights: Any = None
     by: Any = None
     missing: str = "drop"
+    borrow: bool = False
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The columns that are asked for, by option."""
+        columns = {"weights": self.weights, "freq_weights": self.freq_weights, "by": self.by}
+        return {name: value for name, value in columns.items() if value is not None}
 
 
 def row_option(value: Any, name: str, data: Any) -> Any:
@@ -160,14 +170,14 @@ class _Reader:
     ) -> None:
         self.design, self.data, self.response_kind = design, data, response_kind
         self.policy = check_choice(options.missing, MISSING_POLICIES, "missing")
+        self.borrow = options.borrow
         self.by_name = (
             options.by if isinstance(options.by, str) else getattr(options.by, "name", None)
         )
         self.columns = {name: as_column(column, name) for name, column in columns.items()}
         self.extras = {
             name: as_column(row_option(value, name, data), name)
-            for name, value in vars(options).items()
-            if value is not None and name != "missing"
+            for name, value in options.given.items()
         }
         sizes = {name: len(column) for name, column in (self.columns | self.extras).items()}
         if len(set(sizes.values())) > 1:
@@ -207,7 +217,7 @@ class _Reader:
                 np.nan_to_num(numbers, posinf=0, neginf=0, nan=np.nan),
                 numbers,
             )
-        copy, missing = private_copy(numbers, name)
+        copy, missing = private_copy(numbers, name, borrow=self.borrow)
         if missing is not None:
             self.missing[name] = missing
         return copy
