@@ -227,3 +227,17 @@ def test_adaptive_regression_widens_where_rows_are_sparse_or_noisy(rng):
     )
     assert window(res, x, 0.85) > 1.5 * window(res, x, 0.15)
     assert_allclose(res.smoother_weights(x[:5]) @ res.model.endog, res.fittedvalues[:5], atol=1e-9)
+
+
+def test_plugin_sees_within_clusters_that_lie_far_apart(rng):
+    z = rng.normal(size=4000)
+    y, offsets = np.sin(2 * z) + 0.5 * rng.normal(size=z.size), 1e4 * (np.arange(z.size) % 2)
+    alone = smk.LocalLinear(y[::2], z[::2]).fit().bw
+    assert smk.LocalLinear(y, z + offsets).fit().bw == pytest.approx(alone, rel=0.3)
+
+
+def test_pilot_does_not_chase_a_noisy_tail(rng):
+    x = rng.normal(size=3 * 10**6)
+    y = np.sin(2 * x) + (0.1 + x**2) * rng.normal(size=x.size)
+    few, many = (smk.LocalLinear(y[::step], x[::step]).fit().bw for step in (100, 1))
+    assert many == pytest.approx(few * 100**-0.2, rel=0.3)

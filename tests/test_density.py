@@ -148,3 +148,9 @@ def test_many_quantiles_and_outliers(rng):
     )
     assert not np.array_equal(res.rvs(3), res.rvs(3))
     assert res.pdf(np.zeros((2, 3))).shape == res.rvs((2, 3)).shape == (2, 3)
+
+
+@pytest.mark.parametrize("bounds", [None, (0, None)])
+def test_many_quantiles_invert_the_cdf(bounds, rng):
+    res, q = smk.KernelDensity(rng.exponential(size=10**5), bounds=bounds).fit(), rng.random(10**5)
+    assert_allclose(res.cdf(res.ppf(q)[:300]), q[:300], rtol=0, atol=1e-9)

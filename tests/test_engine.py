@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import oracle
@@ -162,11 +163,24 @@ def test_interrupt_stops_the_remaining_chunks():
     assert len(started) < 500
 
 
-def test_interrupt_stops_a_long_sum(rng):
-    res = smk.KernelDensity(rng.normal(size=10**6)).fit(bw=1.0, algorithm="direct")
-    threading.Timer(0.3, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):
-        res.predict()  # 1e12 pairs
+LONG_SUM = """
+import signal, threading
+import numpy as np, statsmodels_kernsmooth as smk
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+res = smk.KernelDensity(np.random.default_rng(0).normal(size=10**6)).fit(1.0, algorithm="direct")
+threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
+res.predict()  # 1e12 pairs
+"""
+
+
+def test_interrupt_stops_a_long_sum():
+    # In this process, a finaliser of some other test's garbage could swallow the interrupt.
+    folder = Path(smk.__file__).parents[1]
+    command = [sys.executable, "-c", LONG_SUM]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
+    assert "run_chunks" in done.stderr
+    assert "KeyboardInterrupt" in done.stderr
 
 
 def test_config_restores_and_checks():

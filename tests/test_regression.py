@@ -224,3 +224,16 @@ def test_tests_and_tables_beside_ols():
     assert isinstance(res.cov_params(), pd.DataFrame)
     table = str(summary_col([smf.ols("lwage ~ exper + educ", wage).fit(), res], stars=True))
     assert f"{res.params['s(exper)']:.4f}***" in table
+
+
+@pytest.mark.parametrize("kernel", ["epanechnikov", "uniform", "tricube"])
+def test_many_rows_under_a_compact_kernel_keep_their_digits(kernel, rng):
+    x = rng.normal(size=120_000)
+    y, at = np.sin(2 * x) + rng.normal(size=x.size), np.array([-2.0, 0.0, 1.0])
+    res = smk.LocalLinear(y, x, kernel=kernel).fit(0.3, cov_type="HC0")
+    assert_allclose(res.fittedvalues[:5], oracle.smoother(x, x[:5], 0.3, 1, kernel) @ y, atol=1e-9)
+    exact = np.sqrt(oracle.smoother(x, at, 0.3, 1, kernel) ** 2 @ res.resid**2)
+    # Sums of squared residuals smooth over the kinks, which the uniform kernel has as steps.
+    tolerance = 1e-4 if kernel == "uniform" else 1e-6
+    assert_allclose(res.get_prediction(at).se_mean, exact, rtol=tolerance)
+    assert res.rsquared == pytest.approx(1 - np.mean(res.resid**2) / y.var(), rel=tolerance)

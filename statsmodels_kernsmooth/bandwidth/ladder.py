@@ -24,22 +24,26 @@ class Ladder:
         """Cells get `ahead` times finer than is asked for, as a search may go on down."""
         self._condense, self._ahead = condense, ahead
         self._width = math.inf
-        self._finest: Points
+        self._rungs: list[Points] = []
         self._last: tuple[float, Points] | None = None
 
     def prepare(self, width: float) -> None:
         """Make sure that cells this narrow need no further pass."""
         if width < self._width:
-            self._width, self._finest = width, self._condense(width)
+            self._width, self._rungs = width, [self._condense(width)]
 
     def __call__(self, width: float) -> Points:
         """Return points in cells of at most about this width."""
         if width < self._width:
             self.prepare(width / self._ahead)
-        if self._finest.size <= _FEW_POINTS or width < 1.2 * self._width:
-            return self._finest
+        if self._rungs[0].size <= _FEW_POINTS or width < 1.2 * self._width:
+            return self._rungs[0]
         if self._last is None or self._last[0] != width:
-            self._last = width, self._finest.compress(width)
+            # Each rung is four times coarser than the last, and so that much quicker to compress.
+            rung = max(math.floor(math.log(width / self._width, 4)) - 1, 0)
+            while len(self._rungs) <= rung:
+                self._rungs.append(self._rungs[-1].compress(self._width * 4 ** len(self._rungs)))
+            self._last = width, self._rungs[rung].compress(width)
         return self._last[1]
 
 

@@ -32,11 +32,12 @@ class RegressionSelector:
         low, high = self.sample.bulk
         lower = min(spacings * self.sample.ties.spacing, (high - low) / 2)
         usual = max(lower, 4 * min(self.sample.scale, high - low, self.sample.occupied) / parts)
-        self.scores.data.ladder.prepare(usual / 2)
         return Limits(lower, usual, 2 * (high - low))
 
     def _search(self, score: Score, name: str) -> Selection:
-        limits = self._limits(0.2, 600).scaled(self.conversion)
+        limits = self._limits(0.2, 600)
+        self.scores.data.ladder.prepare(limits.usual / 3.5)
+        limits = limits.scaled(self.conversion)
         return minimise(score, limits, name, ratio=scan_ratio(self.sample), noise=self.scores.noise)
 
     def cross_validation(self, bandwidth: float) -> float:
@@ -76,6 +77,7 @@ class RegressionSelector:
         if self.sample.dependence is not None:
             score = partial(self.scores.held_out_pilot, pilot)
         limits = self._limits(0.5, 200)
+        self.scores.data.ladder.prepare(limits.usual / 2)
         limits = replace(limits, upper=limits.upper / 2)
         found = minimise(score, limits, "", ratio=1.5, refine=False, noise=self.scores.noise)
         return PilotRisk(self.scores, pilot, found.bandwidth, self.degree, self.deriv)

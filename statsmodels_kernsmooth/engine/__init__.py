@@ -13,7 +13,7 @@ from .cell_table import CellTable, crowded_edges, tabulate, tabulate_between
 from .cloud import Cloud
 from .columns import Column, by_chunks, lazy_product
 from .copying import checked_copy
-from .interpolation import interpolate
+from .interpolation import approximate, interpolant, interpolate
 from .joint_summation import JointSmoother
 from .points import Points
 from .quadrature import gauss_points
@@ -36,10 +36,12 @@ __all__ = [
     "Stretch",
     "Sums",
     "Terms",
+    "approximate",
     "by_chunks",
     "checked_copy",
     "crowded_edges",
     "gauss_points",
+    "interpolant",
     "interpolate",
     "lazy_product",
     "run_chunks",

@@ -19,7 +19,7 @@ from .summation import Sums, Terms, chunk_size, spread_part, sum_part
 from .threads import run_chunks
 
 # Rough costs in nanoseconds, which decide between algorithms and nothing else.
-_PAIR, _PAIR_PER_TERM, _TREE_ROW, _CELL = 1.2, 0.12, 150.0, 14.0
+_PAIR, _PAIR_PER_TERM, _TREE_ROW, _CELL = 1.2, 0.12, 100.0, 14.0
 _STENCIL = (0.0, 6.0, 16.0, 110.0)
 
 
@@ -67,7 +67,8 @@ class Cloud:
         pair = _PAIR + _PAIR_PER_TERM * (
             len(at) * (1 if smoother.is_gaussian else 8) + size * (size + 7)
         )
-        is_worth_trying = self.algorithm == "tree" or (self.algorithm != "direct" and n > 4 * TILE)
+        is_large = n > 4 * TILE * count and n * at.shape[1] > 5e5
+        is_worth_trying = self.algorithm == "tree" or (self.algorithm != "direct" and is_large)
         if count == 0 or not is_worth_trying:
             return False, n * pair
         margin = gaussian_margin(smoother, self._total_mass) ** 0.5
@@ -77,14 +78,17 @@ class Cloud:
             at[:count, :: at.shape[1] // 24 + 1],
         )
         # A tile reaches towards a target by about half its side.
-        slack = 2 * np.minimum(self.axis.spreads, 1e300) * (TILE / n) ** (1 / count)
+        slack = 2.5 * np.minimum(self.axis.spreads, 1e300) * (TILE / n) ** (1 / count)
         gaps = (np.abs(rows.T - targets.T[:, None]) - slack).clip(0) / bandwidths
         gaps *= [not profile.tail for profile in smoother.profiles]
         share = np.mean(
             np.linalg.norm(gaps.clip(max=1e9), 2 if smoother.is_gaussian else np.inf, axis=2)
             < radius
         )
-        tree = n * (share * (pair + 0.15 * len(at)) + count / TILE) + n * _TREE_ROW / at.shape[1]
+        tree = (
+            n * (share * (pair + 0.2 * len(at)) + count / TILE)
+            + n * _TREE_ROW * (1 + count) / at.shape[1]
+        )
         return (True, tree) if self.algorithm == "tree" or tree < n * pair else (False, n * pair)
 
     def _lattice(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from .._typing import Floats
+from .._typing import Floats, Indices
 from . import native
 from .axis import Axis, round_width
 from .threads import run_chunks
@@ -39,15 +39,21 @@ def interpolate(
     return _through_cells(curves, at, [round_width(width) for width in widths], floors)
 
 
-def _through_cells(
-    curves: Callable[[Floats], Floats], at: Axis, widths: Sequence[float], floors: Sequence[float]
-) -> Floats:
-    """Interpolate in cells of the first width, and pass the targets that are left to the next."""
-    is_worthwhile = widths and at.size >= _FEWEST_TARGETS
-    edges = at.dense_edges(widths[0], 1.5 * _NODES.size) if is_worthwhile else None
+def _polynomials(
+    curves: Callable[[Floats], Floats],
+    like: Axis,
+    width: float,
+    floors: Sequence[float],
+    crowd: float,
+) -> Callable[[Floats], tuple[Floats, Indices]] | None:
+    """Fit cells where the positions are dense.
+
+    The function that is returned gives the curves at targets, and the targets that it cannot serve.
+    """
+    edges = like.dense_edges(width, crowd)
     if edges is None:
-        return _at_distinct(curves, at.x)
-    edges = np.union1d(edges, [wall for wall in at.walls if edges[0] < wall < edges[-1]])
+        return None
+    edges = np.union1d(edges, [wall for wall in like.walls if edges[0] < wall < edges[-1]])
     nodes = edges[:-1, None] + np.diff(edges)[:, None] / 2 * (1 + _NODES)
     values = curves(nodes.ravel()).reshape(len(floors), *nodes.shape)
     with np.errstate(invalid="ignore", over="ignore"):
@@ -57,16 +63,64 @@ def _through_cells(
     coefs = np.full((edges.size + 1, len(floors), _NODES.size), np.nan)
     coefs[1:-1][is_resolved] = np.einsum("ick,kp->icp", series[is_resolved], _TO_POWERS)
     # Rounding can put a target on the wrong side of an even grid's edge, which a wall cannot allow.
-    cells, out = native.loops.Cells(edges, not at.walls), np.empty((len(floors), at.size))
+    cells = native.loops.Cells(edges, not like.walls)
 
-    def fill(part: slice) -> np.ndarray:
-        cells.interpolate(at.x[part], coefs, out[:, part])
-        return np.flatnonzero(np.isnan(out[0, part])) + part.start
+    def evaluate(at: Floats) -> tuple[Floats, Indices]:
+        out = np.empty((len(floors), at.size))
 
-    rest = np.concatenate(run_chunks(fill, at.size))
+        def fill(part: slice) -> Indices:
+            cells.interpolate(at[part], coefs, out[:, part])
+            return np.flatnonzero(np.isnan(out[0, part])) + part.start
+
+        return out, np.concatenate(run_chunks(fill, at.size))
+
+    return evaluate
+
+
+def _through_cells(
+    curves: Callable[[Floats], Floats],
+    at: Axis,
+    widths: Sequence[float],
+    floors: Sequence[float],
+    crowd: float = 1.5 * _NODES.size,
+) -> Floats:
+    """Interpolate in cells of the first width, and pass the targets that are left to the next."""
+    is_worthwhile = widths and at.size >= _FEWEST_TARGETS
+    polynomials = _polynomials(curves, at, widths[0], floors, crowd) if is_worthwhile else None
+    if polynomials is None:
+        return _at_distinct(curves, at.x)
+    out, rest = polynomials(at.x)
     if rest.size:
         out[:, rest] = _through_cells(curves, Axis(at.x[rest], at.walls), widths[1:], floors)
     return out
+
+
+def approximate(
+    curves: Callable[[Floats], Floats], rows: Axis, scale: float, floors: Sequence[float]
+) -> Floats:
+    """Return curves that have a kink for each row, at those rows, with the kinks smoothed over.
+
+    Where a cell holds a crowd of rows each kink is slight, and a polynomial leaves an error of a
+    small part of the curve's standard error. Elsewhere the curves are exact.
+    """
+    return _through_cells(curves, rows, [round_width(scale / 6)], [np.inf] * len(floors), 256)
+
+
+def interpolant(
+    curve: Callable[[Floats], Floats], like: Axis, scale: float
+) -> Callable[[Floats], Floats]:
+    """Return the same smooth curve, made quick where the positions are dense."""
+    polynomials = _polynomials(lambda x: curve(x)[None], like, round_width(scale), [0.0], 48)
+    if polynomials is None:
+        return curve
+
+    def quick(at: Floats) -> Floats:
+        (values,), rest = polynomials(np.ascontiguousarray(at))
+        if rest.size:
+            values[rest] = curve(at[rest])
+        return values
+
+    return quick
 
 
 def _at_distinct(curves: Callable[[Floats], Floats], at: Floats) -> Floats:

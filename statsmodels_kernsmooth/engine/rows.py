@@ -193,6 +193,10 @@ class Rows:
                 self._tables[width] = self.with_stretch(self._tabulate(width, None))
             return self._tables[width]
         tree = self._tree
+        if tree is None and self._by_cells and not (self.stretch or profile.tail):
+            rows = self._around(at, profile.radius * bandwidths * (1 + 1e-9))
+            if rows is not None:
+                return self._sorted(rows).with_tree(width)
         if tree is None or tree[0] != width:
             tree = self._tree = width, self.with_stretch(self.distinct.with_tree(width))
         return tree[1]
@@ -224,15 +228,17 @@ class Rows:
         self, smoother: Smoother, at: Floats, radii: Floats, width: float, farthest: float
     ) -> Points:
         """Return the rows around the targets, compressed so finely that only rounding is left."""
-        if self.axis.is_small or smoother.profile.tail:
-            points = self.distinct
-        else:
-            slop = radii + 4 * np.spacing(np.abs(at))
-            rows = self.axis.between(at - slop, at + slop)
-            points = self.distinct if rows.size > self.axis.size // 2 else self._sorted(rows)
+        rows = None if self.axis.is_small or smoother.profile.tail else self._around(at, radii)
+        points = self.distinct if rows is None else self._sorted(rows)
         if isinstance(smoother.profile, PiecewiseProfile):
             return self.with_stretch(points.with_tree(width / 8))
         return self.with_stretch(points.compress(width / max(8, farthest / 2)))
+
+    def _around(self, at: Floats, radii: Floats) -> Indices | None:
+        """Return the rows within reach of the targets, unless those are most of the rows."""
+        slop = radii + 4 * np.spacing(np.abs(at))
+        rows = self.axis.between(at - slop, at + slop)
+        return rows if rows.size <= self.axis.size // 2 else None
 
     def _sorted(self, rows: Indices) -> Points:
         order = rows[np.argsort(self.axis.x[rows])]

@@ -276,10 +276,8 @@ class AdditiveFit:
     def r_squared(self) -> float:
         """One less the residual sum of squares over the total; NaN if y is constant."""
         sample = self.sample
-        deviations = sample.centred_y - sample.mean(sample.centred_y)
-        total = sample.mean(sample.mean_squares(deviations))
-        is_constant = np.ptp(deviations) == 0 and not sample.resolution
-        return np.nan if is_constant or total == 0 else 1 - self.mean_square / total
+        total = sample.variance(sample.centred_y) + sample.scatter
+        return 1 - self.mean_square / total if total > 0 else np.nan
 
     @cached_property
     def leverage(self) -> Floats:

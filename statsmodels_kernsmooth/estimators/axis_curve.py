@@ -11,12 +11,24 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from .._typing import Floats, Indices
-from ..engine import Axis, Points, Rows, Smoother, Sums, Terms, by_chunks, interpolate, spread_over
+from ..engine import (
+    Axis,
+    Points,
+    Rows,
+    Smoother,
+    Sums,
+    Terms,
+    approximate,
+    by_chunks,
+    interpolate,
+    spread_over,
+)
 from ..kernels import GaussianProfile, Kernel
 from .curve import Curve, Stencil, unmoved
 
 _BLOCK = 64
 _EXACT_ROWS = 1000
+_MANY_ROWS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +162,20 @@ class AxisCurve(Curve):
         is_quick = is_smooth and self.rows.algorithm != "direct"
         scale = min(self.shortest_bandwidth, self.rows.unit) if is_quick and axis.size > 1 else None
         return interpolate(function, axis, scale, floors)
+
+    def at_rows(self, function: Callable[[Floats], Floats], floors: Sequence[float]) -> Floats:
+        """Do as `interpolated` does at the rows, for values that will only be added up."""
+        axis, radius = self.rows.axis, self.smoother.profile.radius
+        # At tied values the kinks are not slight.
+        if (
+            radius == np.inf
+            or self.rows.algorithm == "direct"
+            or axis.size < _MANY_ROWS
+            or axis.is_tied
+        ):
+            return super().at_rows(function, floors)
+        scale = min(self.shortest_bandwidth * min(radius, 1), self.rows.unit)
+        return approximate(function, axis, scale, floors)
 
 
 @dataclass(frozen=True, eq=False)

@@ -148,16 +148,17 @@ class EdgeDensityFit(DensityFit):
         plain = self._mass_beyond(side)
         return plain.sums(plain.rows, at, [(0, 1)])[0] + side * self._departure_at(at, CDF)
 
-    @cached_property
-    def _mass_at_bounds(self) -> dict[int, Floats]:
-        low, high = self.sample.axis.limits
-        ends = np.clip([low - 5 * self.reach, high + 5 * self.reach], *self.bounds)
-        ends = np.where(np.isfinite(self.bounds), self.bounds, ends)
-        return {side: self._unscaled_mass(ends, side)[::side] for side in (1, -1)}
+    def _mass_at_bounds(self, side: int) -> Floats:
+        """Return the unscaled mass on one side of each bound, the lesser first."""
+        ends = np.array(self.bounds)
+        mass = (side * ends > 0) + side * self._departure_at(ends, CDF)
+        if (is_finite := np.isfinite(ends)).any():
+            mass[is_finite] = self._unscaled_mass(ends[is_finite], side)
+        return mass[::side]
 
-    @property
+    @cached_property
     def _total(self) -> float:
-        return float(np.diff(self._mass_at_bounds[1])[0])
+        return float(np.diff(self._mass_at_bounds(1))[0])
 
     def _logs(self, at: Floats) -> Floats:
         return self._unscaled_logs(at) - math.log(self._total)
@@ -179,7 +180,7 @@ class EdgeDensityFit(DensityFit):
 
     def cdf(self, at: Floats, side: int = 1) -> Floats:
         """Return the mass below each target, or above it if `side` is -1."""
-        start, stop = self._mass_at_bounds[side]
+        start, stop = self._mass_at_bounds(side)
 
         def mass(x: Floats) -> Floats:
             return ((self._unscaled_mass(x, side) - start) / (stop - start))[None]

@@ -46,6 +46,7 @@ class CondensedSample(Sample):
         self.extras, self.resolution, self.n_rows = extras, resolution, n_rows
         self.nobs, self._examples = float(round(self.nobs)), examples
         self.axis.limits, self._mean_weights = examples.axis.limits, self.weights
+        self.scatter = 0.0 if y is None else self.mean(extras["scatter"])
         if self.weights is not None:
             # Where one weight must serve, as for leverage, heavy rows count for more.
             self.weights = self.weights * extras["uneven2"]

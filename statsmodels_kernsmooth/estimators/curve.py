@@ -65,6 +65,10 @@ class Curve(ABC):
     ) -> Floats:
         """Evaluate functions that are as smooth as this curve at targets, or at the rows' axis."""
 
+    def at_rows(self, function: Callable[[Floats], Floats], floors: Sequence[float]) -> Floats:
+        """Do as `interpolated` does at the rows, for values that will only be added up."""
+        return self.interpolated(function, self.rows.axis, floors)
+
     def with_columns(self, *columns: Floats | None) -> Any:
         """Return the same rows and mass with other columns, numbered from one."""
         return self.rows.with_columns([self.rows.columns[0], *columns])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -37,12 +38,20 @@ class Window(Protocol):
 class LocalFit:
     """The kernel-weighted least-squares polynomial around each point.
 
-    Where the rows that have weight cannot identify the polynomial, its degree drops.
+    Where the rows that have weight cannot identify the polynomial, its degree drops. Unless
+    `exact`, values at the rows are only good for adding up; see `Curve.at_rows`.
     """
 
     def __init__(
-        self, sample: Sample, window: Window, degree: int, algorithm: str = "auto"
+        self,
+        sample: Sample,
+        window: Window,
+        degree: int,
+        algorithm: str = "auto",
+        *,
+        exact: bool = True,
     ) -> None:
+        self.is_exact = exact
         self.sample, self.window, self.degree = sample, window, degree
         self.rows = sample.engine_rows([sample.mass, sample.weighted(sample.centred_y)], algorithm)
 
@@ -80,17 +89,19 @@ class LocalFit:
     @cached_property
     def _at_rows(self) -> Floats:
         """The centred fit at each row, and the weight there of a unit of the row's own mass."""
-        return self.fit_and_leverage(self.sample.axis)
+        if self.is_exact:
+            return self.fit_and_leverage(self.sample.axis)
+        curve = self.curve()
+        return curve.at_rows(partial(self._fit_and_own, curve), [curve.size, 0.0])
+
+    def _fit_and_own(self, curve: Curve, at: Floats) -> Floats:
+        sums = curve.raw_sums(self.rows, at, [(1, 1)])
+        return np.stack([sums.values[0], sums.own])
 
     def fit_and_leverage(self, targets: Any) -> Floats:
         """Return the centred fit at targets, and the leverage there of a row of average weight."""
         curve = self.curve()
-
-        def fit_and_own(at: Floats) -> Floats:
-            sums = curve.raw_sums(self.rows, at, [(1, 1)])
-            return np.stack([sums.values[0], sums.own])
-
-        return curve.interpolated(fit_and_own, targets, [curve.size, 0.0])
+        return curve.interpolated(partial(self._fit_and_own, curve), targets, [curve.size, 0.0])
 
     @property
     def fitted(self) -> Floats:

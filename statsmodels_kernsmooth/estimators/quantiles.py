@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import special
 from scipy.optimize import elementwise
 
 from .._typing import Floats
-from ..engine import Axis, interpolate
+from ..engine import Axis, by_chunks, interpolant, interpolate
 from .density import DensityFit
 
 
@@ -48,29 +49,37 @@ class Quantiles:
         knots = np.concatenate([sketch[:: sketch.size // 32 + 1], near.ravel(), extent])
         self._knots = np.unique(knots.clip(*extent))
 
-    def _solve(self, tails: Floats, side: int) -> Floats:
-        """Return where the mass on one side equals `tails`."""
+    def _solve(self, tails: Floats, side: int, cdf: Callable[[Floats], Floats]) -> Floats:
+        """Return where the mass on one side, which `cdf` gives, equals `tails`."""
         if tails.size == 0:
             return tails
         knots = self._knots[::side].copy()
-        above = np.searchsorted(np.maximum.accumulate(self.fit.cdf(knots, side)), tails)
+        above = np.searchsorted(np.maximum.accumulate(cdf(knots)), tails)
         low, high = knots[np.clip([above - 1, above], 0, knots.size - 1)][::side]
-        return solve_monotone(
-            lambda x, _: self.fit.cdf(x, side), tails, (low, high), self.fit.bandwidth
-        )
+        return solve_monotone(lambda x, _: cdf(x), tails, (low, high), self.fit.bandwidth)
 
-    def _at_scores(self, z: Floats) -> Floats:
+    def _at_scores(self, cdf: Callable[[Floats], Floats], z: Floats) -> Floats:
         result, is_low = np.empty((1, z.size)), z < 3
-        result[0, is_low] = self._solve(special.ndtr(z[is_low]), 1)
-        result[0, ~is_low] = self._solve(special.ndtr(-z[~is_low]), -1)
+        result[0, is_low] = self._solve(special.ndtr(z[is_low]), 1, cdf)
+        result[0, ~is_low] = self._solve(
+            special.ndtr(-z[~is_low]), -1, partial(self.fit.cdf, side=-1)
+        )
         return result
 
     def __call__(self, q: Floats, tolerance: float = 2e-10) -> Floats:
-        """Return quantiles; among many, each to about `tolerance` bandwidths."""
+        """Return quantiles; among many, each to about `tolerance` of the rows' spread."""
+        fit, sample, cdf = self.fit, self.fit.sample, self.fit.cdf
         result, is_inner = np.where(q <= 0, *self.support), (q > 0) & (q < 1)
-        scores, floor = Axis(special.ndtri(q[is_inner])), 5e10 * tolerance * self.fit.bandwidth
-        is_smooth = self.fit.kernel.profile.radius == math.inf or tolerance > 1e-8
-        result[is_inner] = interpolate(
-            self._at_scores, scores, 1 / 32 if is_smooth else None, [floor]
-        )[0]
+        inner = q[is_inner]
+        scores = Axis(by_chunks(lambda part: special.ndtri(inner[part]), inner.size))
+        is_gaussian, length = fit.kernel.profile.radius == math.inf, fit.bandwidth
+        if not scores.is_small:
+            length = max(length, min(sample.scale, sample.occupied) / 4)
+        if is_gaussian and not scores.is_small:
+            edges = [edge for edge in (*fit.bounds, *sample.axis.walls) if math.isfinite(edge)]
+            like = Axis(sample.x, tuple(sorted(edges)))
+            cdf = interpolant(cdf, like, fit.curve().shortest_bandwidth)  # type: ignore[assignment]
+        scale = min(1 / 32, fit.bandwidth / length / 8) if is_gaussian or tolerance > 1e-8 else None
+        floors = [5e10 * tolerance * length]
+        result[is_inner] = interpolate(partial(self._at_scores, cdf), scores, scale, floors)[0]
         return result.clip(*self.support)

@@ -61,6 +61,8 @@ class Sample:
     factors: tuple[Factor | None, ...] = (None,)
     # Positions closer than this cannot be told apart; it is positive only for stand-ins.
     resolution = 0.0
+    # The variance of y that stand-ins hide within themselves.
+    scatter = 0.0
 
     def __init__(
         self,

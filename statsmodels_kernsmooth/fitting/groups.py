@@ -46,12 +46,12 @@ class Grouping:
     @property
     def size(self) -> int:
         """The number of groups."""
-        return int(self.codes.max()) + 1
+        return len(self.whole.dataset.labels)
 
     def part(self, number: int) -> CurveEstimation:
         """Return the estimation on one group's rows."""
         rows, dependence = self.codes == number, self.whole.dependence
-        data = replace(self.whole.dataset.take(rows), by=None, groups=None, dropped={})
+        data = self.whole.dataset.group(number, rows)
         if dependence is not None and dependence.lags is None:
             dependence = clustered(np.unique(dependence.groups[rows], return_inverse=True)[1])
         elif dependence is not None:

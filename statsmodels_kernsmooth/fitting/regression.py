@@ -133,14 +133,24 @@ class RegressionEstimation(CurveEstimation):
     @cached_property
     def fit(self) -> AdditiveFit:
         """The estimator."""
-        smoothers = [
-            LocalFit(
-                sample, self.window(number, self.choices[number]), degree, self.options.algorithm
-            )
-            for number, (sample, degree) in enumerate(
-                zip(self.samples, self.settings.degrees, strict=True)
-            )
-        ]
+        return self._assemble(exact=not self._is_kinked)
+
+    @cached_property
+    def exact_fit(self) -> AdditiveFit:
+        """The estimator whose values at the rows users see."""
+        return self._assemble(exact=True) if self._is_kinked else self.fit
+
+    @property
+    def _is_kinked(self) -> bool:
+        """Whether the model is one compact kernel's curve, which is slow to give at every row."""
+        is_single = len(self.keys) == 1 and not self.dataset.design.linear and self.is_line()
+        return is_single and self.settings.kernels[0].profile.radius < np.inf
+
+    def _assemble(self, *, exact: bool) -> AdditiveFit:
+        algorithm, smoothers = self.options.algorithm, []
+        for number, (sample, choice) in enumerate(zip(self.samples, self.choices, strict=True)):
+            window, degree = self.window(number, choice), self.settings.degrees[number]
+            smoothers.append(LocalFit(sample, window, degree, algorithm, exact=exact))
         columns, names = self.linear
         try:
             return AdditiveFit(smoothers, columns)

@@ -149,8 +149,9 @@ def average_effect(
         return np.vstack([reduce(np.add, first), reduce(np.add, second)])
 
     # These values are only averaged, so six digits are plenty.
-    first, second = curve.interpolated(
-        both, sample.axis if at is sample.x else at, [1e4 * corrector.size] * 2
+    floors = [1e4 * corrector.size] * 2
+    first, second = (
+        curve.at_rows(both, floors) if at is sample.x else curve.interpolated(both, at, floors)
     )
     if contrast is None:
         first[_erratic_rows(term, corrector, at, along)] = np.nan

@@ -11,13 +11,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._caching import cached_property
 from .._typing import Floats, Indices
-from ..engine import serial_blas
+from ..engine import run_chunks, serial_blas
 from ..estimators.additive import solve_normal_equations
 from ..estimators.sample import Sample
 from .bins import Bins
@@ -46,57 +47,67 @@ def _cluster_labels(sample: Sample) -> Indices | None:
 class _Scores:
     """Each row's cell, and its residual (None for ones), which times the mass is its score.
 
-    Each row of `loadings` gives one more total: that of the scores times it.
+    Scores are added up by cell, and then once more times each row of `loadings`.
     """
 
     sample: Sample
     cells: Indices
+    n_cells: int
     residuals: Floats | None = None
     loadings: Floats | None = None
 
-    @cached_property
-    def values(self) -> Floats:
-        return self.sample.weighted(
-            np.ones(self.cells.size) if self.residuals is None else self.residuals
+    def _of(self, rows: slice) -> tuple[Floats, Floats, Floats]:
+        """Return some rows' scores, their variances and their loadings."""
+        sample, size = self.sample, self.cells[rows].size
+        scores = variances = np.ones(size)
+        if self.residuals is not None:
+            scores = self.residuals[rows]
+            variances = sample.mean_squares(scores, 2, rows)
+        if sample.mass is not None:
+            scores, variances = scores * sample.mass[rows], variances * self._squared_weights[rows]
+        return (
+            scores,
+            variances,
+            np.empty((0, size)) if self.loadings is None else self.loadings[:, rows],
         )
 
     @cached_property
-    def variances(self) -> Floats:
-        sample, residuals = self.sample, self.residuals
-        squares = (
-            np.ones(self.cells.size) if residuals is None else sample.mean_squares(residuals, 2)
-        )
-        return sample.weighted(squares, 2)
+    def _squared_weights(self) -> Any:
+        return self.sample.weight_power(2)
 
-    @property
-    def extra(self) -> Floats:
-        return np.empty((0, self.cells.size)) if self.loadings is None else self.loadings
+    def totals_and_moments(self) -> tuple[Floats, Floats]:
+        """Return the totals, and their covariance if rows are independent."""
+
+        def add_up(rows: slice) -> tuple[Floats, ...]:
+            (scores, variances, loadings), cells = self._of(rows), self.cells[rows]
+            loaded = loadings * variances
+            by_cell = [np.bincount(cells, c, self.n_cells) for c in (scores, variances, *loaded)]
+            return np.array(by_cell), loadings @ scores, loadings @ loaded.T
+
+        parts = run_chunks(add_up, self.cells.size, 2**16)
+        by_cell, extra, corner = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
+        moments = np.block([[np.diag(by_cell[1]), by_cell[2:].T], [by_cell[2:], corner]])
+        return np.append(by_cell[0], extra), moments
+
+    def by_cluster(self, clusters: Indices) -> sparse.csr_array:
+        """Return a row of totals for each cluster."""
+        (scores, _, loadings), count = self._of(slice(None)), int(clusters.max()) + 1
+        totals = sparse.csr_array((scores, (clusters, self.cells)), shape=(count, self.n_cells))
+        extra = np.reshape([np.bincount(clusters, row * scores) for row in loadings], (-1, count))
+        return sparse.hstack([totals, sparse.csr_array(extra.T)], format="csr")
 
 
 def _null_draws(
-    scores: _Scores, contrast: Floats, reps: int, rng: np.random.Generator
+    scores: _Scores, moments: Floats, contrast: Floats, reps: int, rng: np.random.Generator
 ) -> tuple[Floats, Callable[[Callable[[Floats], Floats]], Floats]]:
-    """Return the covariance of the contrast of cell totals and extra totals.
+    """Return the covariance of the contrast of the totals.
 
     With it comes a function that gives a statistic of each draw of that contrast.
     """
-    cells, extra = scores.cells, scores.extra
-    n_cells, clusters = contrast.shape[1] - len(extra), _cluster_labels(scores.sample)
-    if clusters is None:
-        diagonal, loaded = (
-            np.diag(np.bincount(cells, scores.variances, n_cells)),
-            extra * scores.variances,
-        )
-        cross = np.reshape([np.bincount(cells, row, n_cells) for row in loaded], (-1, n_cells))
-        moments = np.block([[diagonal, cross.T], [cross, extra @ loaded.T]])
-    else:
-        count = int(clusters.max()) + 1
-        totals = sparse.csr_array((scores.values, (clusters, cells)), shape=(count, n_cells))
-        extras = np.reshape(
-            [np.bincount(clusters, row * scores.values) for row in extra], (-1, count)
-        )
-        totals = sparse.hstack([totals, sparse.csr_array(extras.T)], format="csr")
-        if count <= _MOST_WILD_CLUSTERS:
+    clusters = _cluster_labels(scores.sample)
+    if clusters is not None:
+        totals = scores.by_cluster(clusters)
+        if (count := totals.shape[0]) <= _MOST_WILD_CLUSTERS:
             terms = totals @ contrast.T
             sizes = np.diff(np.append(np.arange(0, reps, 1000), reps))
             return terms.T @ terms, lambda statistic: np.concatenate(
@@ -112,14 +123,13 @@ def _score_test(
     scores: _Scores, bins: Bins, contrast: Floats, reps: int, rng: np.random.Generator
 ) -> Outcome:
     """Test that `contrast` times the totals by cell, and the extra totals, has mean zero."""
-    by_cell = np.bincount(scores.cells, scores.values, contrast.shape[1] - len(scores.extra))
-    totals = np.append(by_cell, scores.extra @ scores.values)
-    covariance, draws = _null_draws(scores, contrast, reps, rng)
+    totals, moments = scores.totals_and_moments()
+    covariance, draws = _null_draws(scores, moments, contrast, reps, rng)
     kernels, n_bins = bins.kernels, bins.shares.size
     products = (covariance.reshape(-1, n_bins) @ kernels).reshape(-1, *covariance.shape)
     means = np.trace(products, axis1=1, axis2=2)
     spreads = np.sqrt(2 * np.einsum("sij,sji->s", products, products).clip(0))
-    if not spreads.min() > 1e-12 * scores.variances.sum() / scores.sample.nobs:
+    if not spreads.min() > 1e-12 * np.diag(moments)[: scores.n_cells].sum() / scores.sample.nobs:
         return Outcome(0.0, 1.0)  # nothing is left that could depart from the null
 
     def largest(values: Floats) -> Floats:
@@ -147,11 +157,12 @@ def parametric_form(
     weighted = regressors if fit_weights is None else regressors * fit_weights
     by_bin = np.array([np.bincount(bins.index, sample.weighted(row), n_bins) for row in regressors])
     gram = weighted @ regressors.T
-    sizes = np.sqrt(np.diag(gram)).clip(1e-150)[:, None]
-    projection = (solve_normal_equations(gram, by_bin) * sizes).T
-    loadings = weighted / sizes if sample.mass is None else weighted / sizes / sample.mass
-    scores = _Scores(sample, bins.index, residuals, loadings)
-    return _score_test(scores, bins, np.hstack([np.eye(n_bins), -projection]), reps, rng)
+    loadings = regressors
+    if fit_weights is not sample.mass:
+        loadings = weighted if sample.mass is None else weighted / sample.mass
+    scores = _Scores(sample, bins.index, n_bins, residuals, loadings)
+    contrast = np.hstack([np.eye(n_bins), -solve_normal_equations(gram, by_bin).T])
+    return _score_test(scores, bins, contrast, reps, rng)
 
 
 def known_distribution(
@@ -160,7 +171,7 @@ def known_distribution(
     """Test that the bins between the edges hold these shares."""
     bins = Bins.from_edges(sample, edges, shares)
     contrast = np.eye(shares.size) - shares[:, None]
-    return _score_test(_Scores(sample, bins.index), bins, contrast, reps, rng)
+    return _score_test(_Scores(sample, bins.index, shares.size), bins, contrast, reps, rng)
 
 
 def equal_groups(
@@ -177,8 +188,8 @@ def equal_groups(
         # Within a bin, an error in the common curve is shared by the groups and cancels.
         shares = mass / mass.sum(axis=0).clip(1e-300)
         contrast = np.eye(mass.size) - shares.reshape(-1, 1) * same_bin
-        return _score_test(_Scores(sample, cells, residuals), bins, contrast, reps, rng)
+        return _score_test(_Scores(sample, cells, mass.size, residuals), bins, contrast, reps, rng)
     shares = np.repeat(mass.sum(axis=1) / sample.nobs, n_bins)[:, None]
     within = np.kron(np.eye(n_groups), np.eye(n_bins) - bins.shares[:, None])
     contrast = (np.eye(mass.size) - shares * same_bin) @ within / np.sqrt(shares)
-    return _score_test(_Scores(sample, cells), bins, contrast, reps, rng)
+    return _score_test(_Scores(sample, cells, mass.size), bins, contrast, reps, rng)

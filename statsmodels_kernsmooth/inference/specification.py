@@ -41,17 +41,20 @@ class SmoothTests:
     def _is_rounding(self, residuals: Floats) -> bool:
         sample = self.sample
         floor = 1e-9 if sample.resolution else 1e-12  # stand-ins hold y to fewer digits
-        return bool(np.abs(residuals).max() <= floor * np.abs(sample.centred_y).max())
+        largest, of_y = (
+            max(values.max(), -values.min()) for values in (residuals, sample.centred_y)
+        )
+        return bool(largest <= floor * of_y)
 
     @serial_blas
     def polynomial(self, degree: int, reps: int, rng: np.random.Generator) -> Outcome:
         """Test that the smooth is constant (`degree` 0) or linear (1)."""
         sample, y = self.sample, self.sample.centred_y
-        own = [Polynomials(sample, degree).at_rows] if degree else []
-        rows = np.vstack(self._other_regressors() + own)
-        return self.parametric(
-            rows, y - least_squares(sample, rows, y) @ rows, sample.mass, reps, rng
+        rows = np.vstack(
+            self._other_regressors() + ([Polynomials(sample, 1).at_rows] if degree else [])
         )
+        fitted = least_squares(sample, rows, y) @ rows
+        return self.parametric(rows, np.subtract(y, fitted, out=fitted), sample.mass, reps, rng)
 
     @serial_blas
     def parametric(

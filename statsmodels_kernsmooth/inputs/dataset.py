@@ -46,15 +46,15 @@ class Condensed:
     examples: Dataset
     n_rows: list[int]
 
-    def of_groups(self, rows: Indices, groups: Floats) -> Condensed:
-        """Return what belongs to some points, which make up the whole of their groups."""
-        by, present = self.examples.by, np.unique(groups)
-        assert by is not None and self.examples.groups is not None
+    def group(self, number: int, rows: Mask) -> Condensed:
+        """Return what belongs to one group's points."""
+        examples = self.examples
+        assert examples.by is not None and examples.groups is not None
         return Condensed(
             {name: column[rows] for name, column in self.extras.items()},
             self.resolution,
-            self.examples.take(np.isin(self.examples.groups, present)),
-            [self.n_rows[code] for code in by.codes(present)],
+            examples.take(examples.by.codes(examples.groups) == number),
+            [self.n_rows[number]],
         )
 
 
@@ -143,8 +143,12 @@ class Dataset:
             index=index,
             source_rows=rows if self.source_rows is None else self.source_rows[rows],
             dropped=dropped,
-            condensed=self.condensed and self.condensed.of_groups(rows, groups),  # type: ignore[arg-type]
         )
+
+    def group(self, number: int, rows: Mask) -> Dataset:
+        """Return the rows of one group, as a dataset without groups."""
+        condensed = self.condensed and self.condensed.group(number, rows)
+        return replace(self, by=None, groups=None, dropped={}, condensed=condensed).take(rows)
 
     def emptied(self) -> Dataset:
         """Return the dataset without any row."""

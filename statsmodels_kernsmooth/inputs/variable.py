@@ -65,7 +65,7 @@ class Variable:
         variable = cls(
             name, "ordered" if factor.ordered else "unordered", None, None, levels, positions
         )
-        return variable, np.append(positions, np.nan)[factor.codes]
+        return variable, np.append(positions, np.nan).take(factor.codes)
 
     @property
     def is_factor(self) -> bool:
@@ -81,12 +81,16 @@ class Variable:
         """Return the variable without the levels that no row has."""
         if self.levels is None or self.positions is None:
             return self
+        if np.isin(self.positions, encoded[:: encoded.size // 1024 + 1]).all():
+            return self
         is_used = np.isin(self.positions, pd.unique(encoded))
         return replace(self, levels=self.levels[is_used], positions=self.positions[is_used])
 
     def codes(self, encoded: Floats) -> np.ndarray:
         """Return the number of each value's level."""
         assert self.positions is not None
+        if np.array_equal(self.positions, np.arange(self.positions.size)):
+            return encoded.astype(np.intp)
         return np.searchsorted(self.positions, encoded)
 
     def encode(self, values: Any) -> Any:

@@ -93,7 +93,7 @@ class LocalPolynomialResults(Parameters, CurveResults, LikelihoodModelResults):
         estimation = self._estimation
         if estimation.dataset.condensed:
             return at_fitted_rows(estimation)
-        return estimation.dataset.rows("fittedvalues").wrap(estimation.fit.fitted)
+        return estimation.dataset.rows("fittedvalues").wrap(estimation.exact_fit.fitted)
 
     @property
     def resid(self) -> Any:
@@ -101,12 +101,13 @@ class LocalPolynomialResults(Parameters, CurveResults, LikelihoodModelResults):
         estimation = self._estimation
         if estimation.dataset.condensed:
             return at_fitted_rows(estimation, residuals=True)
-        return estimation.dataset.rows("resid").wrap(estimation.fit.residuals.copy())
+        return estimation.dataset.rows("resid").wrap(estimation.exact_fit.residuals.copy())
 
     @property
     def leverage(self) -> Any:
         """The weight of each observation in its own fit."""
-        return self._estimation.dataset.rows("leverage").wrap(self._estimation.fit.leverage.copy())
+        estimation = self._estimation
+        return estimation.dataset.rows("leverage").wrap(estimation.exact_fit.leverage.copy())
 
     @cached_property
     def df_model(self) -> float:
