@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 COMPILED := $(wildcard statsmodels_kernsmooth/engine/*.pyx statsmodels_kernsmooth/engine/*.pxi)
 
-.PHONY: demo test lint benchmark clean
+.PHONY: demo test lint docs figures benchmark clean
 .PHONY: test-oldest test-formulaic test-python test-clang test-checked test-install
 
 $(BIN)/python:
@@ -29,6 +29,12 @@ lint: $(VENV)/.with-test
 
 test: lint
 	$(BIN)/python -m pytest $(TESTS)
+
+docs: $(VENV)/.with-docs
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --fresh-env docs docs/_build
+
+figures: $(VENV)/.built
+	MPLBACKEND=agg $(BIN)/python docs/examples/figures.py
 
 benchmark: $(VENV)/.with-benchmark
 	$(BIN)/python benchmarks/speed.py
@@ -61,4 +67,4 @@ test-install:
 	PYTHON=$(PYTHON) .ci/check_install
 
 clean:
-	rm -rf build dist figures *.egg-info statsmodels_kernsmooth/engine/*.so $(VENV)/.built
+	rm -rf build dist figures docs/_build *.egg-info statsmodels_kernsmooth/engine/*.so $(VENV)/.built

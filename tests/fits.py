@@ -45,6 +45,13 @@ def predictions(res):
     return np.concatenate([np.ravel(part.predict(at)) for part in parts for at in (new, None)])
 
 
+def on_dask():
+    import dask.dataframe as dd
+
+    rows = dd.from_pandas(frame(1500).round({"x": 1}), npartitions=3)
+    return smk.local_linear("y ~ s(x)", rows, weights="w", by="g").fit()
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     for name, fit in FITS.items():
@@ -52,3 +59,6 @@ if __name__ == "__main__":
         res.save(folder / f"{name}.pickle")
         res.save(folder / f"{name}.no_data.pickle", remove_data=True)
         np.savetxt(folder / f"{name}.txt", predictions(res))
+    res = on_dask()
+    res.save(folder / "dask.pickle")
+    np.savetxt(folder / "dask.txt", res["a"].get_prediction(DATA[:4]).summary_frame())

@@ -12,6 +12,7 @@ import oracle
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from fits import DATA
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -266,6 +267,12 @@ def test_two_reads_serve_everything(kind, tmp_path):
         loaded.predict()
     loaded.remove_data()
     assert len(pickle.dumps(loaded)) < 10_000
+
+
+def test_a_file_in_format_1_opens():
+    folder = Path(__file__).parent / "data" / "format1"
+    found = smk.load(folder / "dask.pickle")["a"].get_prediction(DATA[:4]).summary_frame()
+    assert_allclose(found, np.loadtxt(folder / "dask.txt"), rtol=1e-6)
 
 
 def test_a_bend_that_the_sample_misses_takes_a_third_read():

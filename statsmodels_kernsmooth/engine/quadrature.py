@@ -18,7 +18,7 @@ _VANISHED = 1e-10
 def _recurrence(moments: Floats) -> tuple[Floats, Floats]:
     """Return each cell's Jacobi matrix, and the mean squares of its orthogonal polynomials.
 
-    This is Chebyshev's algorithm; see Gautschi (2004), section 2.1.7.
+    This is Chebyshev's algorithm.
     """
     current, previous = (moments / moments[:, :1]).T, np.zeros(moments.shape).T
     jacobi, squares = np.zeros((len(moments), _POINTS, _POINTS)), np.ones((len(moments), _POINTS))

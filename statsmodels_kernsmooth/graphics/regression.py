@@ -170,7 +170,7 @@ def against_parametric(
         entries["outside the band"] = marks.line(
             ax, variable, x, outside, color=ACCENT, linewidth=2.6, marker=".", markersize=2
         )
-    marks.keep_in_view(ax, found.estimate, parametric)
+    marks.keep_in_view(ax, curves.tame_values(found), parametric, slack=0.05)
     canvas.label(ax, variable, _response(estimation))
     canvas.legend(ax, entries)
     return ax.figure

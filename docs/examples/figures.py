@@ -1,0 +1,15 @@
+"""Redraw the figures of the README and the tutorial. Run it from the root of the checkout."""
+
+import re
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+for page in (Path("README.md"), Path("docs/tutorial.md")):
+    text, namespace = page.read_text(encoding="utf-8"), {}
+    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(code, namespace)
+    images = re.findall(r"!\[.*\]\((.*)\)", text)
+    for image, number in zip(images, plt.get_fignums(), strict=False):
+        plt.figure(number).savefig(page.parent / image, dpi=90)
+    plt.close("all")
