@@ -241,3 +241,17 @@ def test_pilot_does_not_chase_a_noisy_tail(rng):
     y = np.sin(2 * x) + (0.1 + x**2) * rng.normal(size=x.size)
     few, many = (smk.LocalLinear(y[::step], x[::step]).fit().bw for step in (100, 1))
     assert many == pytest.approx(few * 100**-0.2, rel=0.3)
+
+
+def test_plugin_does_not_chase_the_shocks_of_repeated_units(rng):
+    x = rng.normal(size=400)
+    y = np.sin(2 * x) + 0.5 * rng.normal(size=x.size)
+    panel = smk.LocalLinear(np.repeat(y, 5) + 0.3 * rng.normal(size=2000), np.repeat(x, 5)).fit()
+    assert panel.bw == pytest.approx(smk.LocalLinear(y, x).fit().bw, rel=0.3)
+    assert "stray from the curve together" in str(panel.summary())
+
+
+def test_plugin_keeps_a_well_measured_spike(rng):
+    age = rng.integers(18, 80, 10**6)
+    res = smk.LocalLinear(np.sin(age / 8) + (age == 40) + rng.normal(size=age.size), age).fit()
+    assert res.predict(40) - np.sin(5) > 0.7

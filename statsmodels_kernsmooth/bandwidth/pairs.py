@@ -39,7 +39,7 @@ class Pairs:
     def size(self) -> float:
         """The number of independent, equally weighted rows that would be as informative."""
         sample = self.sample
-        effect = design_effect(sample, sample.mass, sample.scale * sample.effective_size**-0.2)
+        effect = design_effect(sample, None, sample.scale * sample.effective_size**-0.2)
         return max(sample.effective_size / effect, 1 + 1e-9)
 
     def _images(

@@ -10,12 +10,16 @@ from .._caching import cached_property
 from ..engine import Smoother
 from ..estimators.sample import Sample
 from ..kernels import GAUSSIAN, Kernel
-from .regression_risk import PilotRisk
+from .regression_risk import MANY_VALUES, PilotRisk
 from .regression_scores import RegressionScores
 from .scales import from_gaussian, scan_ratio
 from .search import Limits, Score, Selection, minimise
 
 REGRESSION_SELECTORS = ("plugin", "cv_ls", "aic")
+# Over twice the median of a squared normal score.
+_STRAYING = 1.0
+# With this many rows at a typical value, its mean is a feature of the curve and not a shock.
+_WELL_MEASURED = 500
 
 
 class RegressionSelector:
@@ -82,8 +86,27 @@ class RegressionSelector:
         found = minimise(score, limits, "", ratio=1.5, refine=False, noise=self.scores.noise)
         return PilotRisk(self.scores, pilot, found.bandwidth, self.degree, self.deriv)
 
+    def _may_have_shocks(self) -> bool:
+        sample = self.sample
+        if sample.dependence is not None or sample.ties.share <= 0.25:
+            return False
+        if self.risk.pilot_bandwidth > 2 * sample.ties.spacing:
+            return False
+        mass = sample.rows.distinct.columns[0]
+        return mass.size >= MANY_VALUES and bool(np.median(mass) < _WELL_MEASURED)
+
     def plugin(self) -> Selection:
-        """Minimise the mean squared error that a pilot fit implies."""
+        """Minimise the mean squared error that a pilot fit implies.
+
+        If the pilot chases the mean at each tied value, and most of those means stray from any
+        smooth curve, tied rows share a shock, as one person's rows do. They then count as clusters.
+        """
+        if self._may_have_shocks():
+            clustered = self.sample.clustered_by_x()
+            by_value = RegressionSelector(clustered, self.kernel, self.degree, self.deriv)
+            if by_value.risk.typical_misfit() > _STRAYING:
+                self.risk = by_value.risk
+                return replace(by_value.plugin(), limit="shocks")
         limits = self._limits(0.5, 200)
         limits = replace(limits, usual=max(limits.lower, self.risk.length / 2))
         found = minimise(

@@ -17,6 +17,7 @@ from .regression_scores import RegressionScores, squared_errors
 from .scales import design_effect
 
 _PRIOR_ROWS = 5.0
+MANY_VALUES = 20
 
 
 class PilotRisk:
@@ -57,8 +58,19 @@ class PilotRisk:
         if self.sample.dependence is None:
             return 1.0
         fit = np.interp(self.sample.x, self._sources_x, self._pilot_at(self._sources_x))
-        scores = self.sample.weighted(self.sample.centred_y - fit)
-        return design_effect(self.sample, scores, self.length)
+        return design_effect(self.sample, self.sample.centred_y - fit, self.length)
+
+    def typical_misfit(self) -> float:
+        """Return the median squared z-score of the mean residual at each value of x."""
+        values, first = self.scores.data.rows.distinct, self.scores.squared or 0
+        mass, means = values.columns[0], values.columns[1] / values.columns[0]
+        squared = values.columns[first]
+        within, freedom = squared_errors(values, means, first), 1 - squared / mass**2
+        is_repeated = (freedom > 0.5) & (within > 0)
+        if is_repeated.sum() < MANY_VALUES:
+            return 0.0
+        misfit = (mass * (means - self._pilot_at(values.x))) ** 2 * freedom
+        return float(np.median(misfit[is_repeated] / within[is_repeated]))
 
     @property
     def _sources_x(self) -> Floats:

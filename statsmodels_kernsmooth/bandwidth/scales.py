@@ -27,24 +27,25 @@ def scan_ratio(sample: Sample) -> float:
     return 1.08 if sample.nobs <= 100 else 1.15 if sample.nobs <= 500 else 1.4
 
 
-def design_effect(sample: Sample, scores: Floats | None, bandwidth: float) -> float:
+def design_effect(sample: Sample, residuals: Floats | None, bandwidth: float) -> float:
     """Return how many times dependence inflates the variance that smoothing can remove.
 
     It compares sums under a kernel with those under one twice as wide, so a shock that is shared
-    along the whole axis, which no bandwidth changes, does not count.
+    along the whole axis, which no bandwidth changes, does not count. A density has no residuals.
     """
     dependence = sample.dependence
     if dependence is None:
         return 1.0
+    scores, squares = sample.mass, sample.weight_power(2)
+    if residuals is not None:
+        scores = sample.weighted(residuals)
+        squares = sample.weighted(sample.mean_squares(residuals, 2), 2)
     at, order = sample.quantile(np.linspace(0.04, 0.96, 12)), sample.axis.order
     points = Points.from_rows(sample.axis, [sample.mass, scores], order)
     # The difference of two Gaussians, in the limit.
     contrast = Smoother(GAUSSIAN.profile.derivative.derivative)
     by_group = spread_over(points, contrast, at, bandwidth, groups=dependence.groups[order])
     by_group -= by_group.mean(axis=1, keepdims=True)
-    squares = np.ones(order.size) if scores is None else scores**2
-    if sample.counts is not None:
-        squares = squares / sample.counts
     alone = Rows(sample.axis, [sample.mass, squares]).sums(contrast, at, bandwidth, [(1, 2)])
     together = float(np.sum(dependence.decorrelate(by_group) ** 2))
     return max(together / max(alone.values.sum(), 1e-300), 1.0)

@@ -26,8 +26,9 @@ class Selection:
         One number, one for each variable, or a matrix.
     scores : ndarray
         A row of bandwidths for each variable and a row of their scores, under the name `criterion`.
-    limit : {"", "lower", "upper", "ties"}
-        The end of the search at which the bandwidth sits, or whether ties set a floor under it.
+    limit : {"", "lower", "upper", "ties", "shocks"}
+        The end of the search at which the bandwidth sits, or whether ties set a floor under it,
+        or had to count as clusters.
     """
 
     bandwidth: Any

@@ -211,6 +211,12 @@ class Sample:
             vars(sample).pop(name, None)
         return sample
 
+    def clustered_by_x(self) -> Sample:
+        """Return the same rows, with those that share a value of x in one cluster."""
+        sample = copy.copy(self)
+        sample.dependence = Dependence(self.axis.index(self.rows.distinct.x) - 1)
+        return sample
+
     def engine_rows(self, columns: Sequence[Floats | None], algorithm: str) -> Any:
         """Return the positions with columns for the engine to sum."""
         return Rows(self.axis, columns, algorithm)

@@ -129,6 +129,15 @@ class LocalPolynomialResults(Parameters, CurveResults, LikelihoodModelResults):
         """One less the residual sum of squares over the total; NaN if the response is constant."""
         return float(self._estimation.fit.r_squared)
 
+    @property
+    def rsquared_adj(self) -> float:
+        """`rsquared`, adjusted for `df_model`."""
+        return (
+            1 - (1 - self.rsquared) * (self.nobs - 1) / self.df_resid
+            if self.df_resid > 1e-6
+            else np.nan
+        )
+
     @cached_property
     def aicc(self) -> float:
         """The corrected AIC of Hurvich, Simonoff and Tsai (1998), which ``bw="aic"`` minimises."""

@@ -147,10 +147,15 @@ def _selection_notes(estimation: CurveEstimation, direction: Direction) -> list[
         )
         notes.append(
             f"{variable.name} has ties: {'at least ' * bool(part.resolution)}"
-            f"{part.ties.share:.0%} of rows repeat an earlier value.{floor}"
+            f"{min(part.ties.share, 0.99):.0%} of rows repeat an earlier value.{floor}"
         )
     elif choice.limit == "ties":
         notes.append(f"Ties in {variable.name} hold the bandwidth at the least that they support.")
+    if choice.limit == "shocks":
+        notes.append(
+            f"Rows with the same {variable.name} stray from the curve together, so the bandwidth "
+            "treats them as clusters. The errors do not: if units repeat, use cov_type='cluster'."
+        )
     if estimation.is_line(direction.number):
         if choice.limit in ("lower", "upper"):
             reading = " The data support no bend finer than a global fit." * (
