@@ -1,11 +1,14 @@
 """Time the package against itself: `python benchmarks/scaling.py [part ...]`."""
 
 import itertools
+import subprocess
 import sys
 import tracemalloc
+import warnings
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from harness import best_time, duration, print_header, print_row
 
 import statsmodels_kernsmooth as smk
@@ -117,6 +120,52 @@ def sizes():
         print_row(name, *times, f"{peak:.1f}")
 
 
+def calls():
+    """Each public call by formula, with its fit, on skewed and weighted rows."""
+    clustered = {"cov_type": "cluster", "cov_kwds": {"groups": "firm"}}
+
+    def fit(data, formula="y ~ s(x)", **options):
+        return smk.local_linear(formula, data, weights="w").fit(**options)
+
+    def kde(data, **options):
+        return smk.kde("~ x", data, weights="w").fit(**options)
+
+    work = {
+        "density: summary": lambda d: kde(d).summary(),
+        "density: diagnostics": lambda d: kde(d).plot_diagnostics().clear(),
+        "density: at the rows, h = 1e-4": lambda d: kde(d, bw=1e-4).predict(),
+        "density: at the rows, h = 1e3": lambda d: kde(d, bw=1e3).predict(),
+        "fit: at the rows, h = 1e-4": lambda d: fit(d, bw=1e-4).fittedvalues,
+        "fit: at the rows, h = 1e3": lambda d: fit(d, bw=1e3).fittedvalues,
+        "fit: intervals at the rows": lambda d: fit(d).get_prediction().summary_frame(),
+        "fit: average effect": lambda d: fit(d).get_margeff(),
+        "fit: test of a line": lambda d: fit(d).test_linear(),
+        "fit: diagnostics": lambda d: fit(d).plot_diagnostics().clear(),
+        "fit: sensitivity": lambda d: fit(d).plot_sensitivity().clear(),
+        "fit: wild band, 99 draws": lambda d: fit(d).conf_band(method="wild", reps=99),
+        "fit: clustered band": lambda d: fit(d, **clustered).conf_band(),
+        "fit: HAC band": lambda d: fit(d, cov_type="HAC").conf_band(),
+        "with a control: summary": lambda d: fit(d, "y ~ s(x) + z").summary(),
+        "two smooths: summary": lambda d: fit(d, "y ~ s(x) + s(z)").summary(),
+    }
+    frames = []
+    for n in (200, 10**4, 10**5, 10**6):
+        x, z = RNG.gamma(3, size=n), RNG.normal(size=n)
+        columns = {"w": RNG.lognormal(0, 0.5, n), "firm": RNG.integers(0, 50, n)}
+        frames.append(
+            pd.DataFrame({"x": x, "z": z, "y": np.sin(x) + z**2 / 4 + RNG.normal(size=n)} | columns)
+        )
+    print_header("Call", "n = 200", "1e4", "1e5", "1e6")
+    for name, call in work.items():
+        print_row(name, *(duration(timed(partial(call, frame))[0]) for frame in frames))
+    start = [sys.executable, "-c"]
+    ours, theirs = (
+        best_time(partial(subprocess.run, [*start, f"import {module}"], check=True))[0]
+        for module in ("statsmodels_kernsmooth", "statsmodels.api")
+    )
+    print(f"\nImporting takes {duration(ours)}; statsmodels.api takes {duration(theirs)}.")
+
+
 def algorithms():
     """The automatic choice against the best algorithm, for a density in several variables."""
     ratios = {}
@@ -139,6 +188,7 @@ def algorithms():
 
 if __name__ == "__main__":
     smk.config(progress=False)
-    parts = {part.__name__: part for part in (inputs, features, sizes, algorithms)}
+    warnings.filterwarnings("ignore", "More than 20 figures")
+    parts = {part.__name__: part for part in (inputs, features, sizes, calls, algorithms)}
     for name in sys.argv[1:] or parts:
         parts[name]()

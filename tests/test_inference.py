@@ -227,3 +227,11 @@ def test_parametric_plot_marks_where_the_fit_fails():
         assert ("outside the band" in [text.get_text() for text in legend.get_texts()]) == fails
     with pytest.raises(ValueError, match="same response and rows"):
         res.test_parametric(smf.ols("z ~ x", data).fit())
+
+
+def test_a_long_series_of_independent_errors_gets_the_independent_band(rng):
+    x = rng.random(200_000)
+    model = smk.LocalLinear(np.sin(6 * x) + rng.normal(size=x.size), x)
+    plain, serial = (model.fit(0.05, cov_type=kind).conf_band() for kind in ("HC0", "HAC"))
+    assert serial.critical_value == pytest.approx(plain.critical_value, rel=0.02)
+    assert_allclose(serial.upper - serial.lower, plain.upper - plain.lower, rtol=0.1)

@@ -237,3 +237,9 @@ def test_many_rows_under_a_compact_kernel_keep_their_digits(kernel, rng):
     tolerance = 1e-4 if kernel == "uniform" else 1e-6
     assert_allclose(res.get_prediction(at).se_mean, exact, rtol=tolerance)
     assert res.rsquared == pytest.approx(1 - np.mean(res.resid**2) / y.var(), rel=tolerance)
+
+
+def test_a_huge_bandwidth_gives_the_adjusted_r_squared_of_ols():
+    data = frame()
+    res, ols = smk.local_linear("y ~ s(x)", data).fit(1e7), smf.ols("y ~ x", data).fit()
+    assert res.rsquared_adj == pytest.approx(ols.rsquared_adj)

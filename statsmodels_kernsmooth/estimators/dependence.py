@@ -39,6 +39,13 @@ class Dependence:
         length = 1 if self.lags is None else min(2 * self.block_length, self.n_groups // 4 + 1)
         return self.groups // length % _MOST_FOLDS
 
+    def in_blocks(self, count: int) -> "Dependence":
+        """Return a long series as `count` clusters of periods, if each outlasts the lags."""
+        length = self.n_groups // count
+        if self.lags is None or length < self.block_length:
+            return self
+        return Dependence(self.groups // length)
+
     def take(self, rows: Mask | Indices) -> "Dependence":
         """Return the dependence among some of the rows."""
         return Dependence(self.groups[rows], self.lags)
@@ -50,4 +57,5 @@ class Dependence:
         # Squared moving sums give each lag its Bartlett weight.
         length = self.block_length
         padded = np.pad(scores, [(0, 0)] * (scores.ndim - 1) + [(self.lags, self.lags)])
-        return ndimage.uniform_filter1d(padded, length, mode="constant") * math.sqrt(length)
+        padded *= math.sqrt(length)
+        return ndimage.uniform_filter1d(padded, length, output=padded, mode="constant")

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from .._caching import cached_property
 from .._typing import Floats
+from ..engine import run_chunks
 from ..estimators.curve import Curve
+from ..estimators.dependence import Dependence
 from ..estimators.sample import Sample
 
 COV_TYPES = ("pooled", "nonrobust", "HC0", "HC1", "HC2", "HC3", "nn", "cluster", "HAC")
@@ -66,9 +69,11 @@ class Errors:
         centres = total / self.sample.nobs
         return (squares - centres * (2 * cross - centres * self._total_variance)).clip(0)
 
-    def group_scores(self, curve: Curve, at: Floats) -> Iterator[Floats]:
+    def group_scores(
+        self, curve: Curve, at: Floats, dependence: Dependence | None = None
+    ) -> Iterator[Floats]:
         """Yield, for runs of targets, each cluster's or period's share of the curve's error."""
-        dependence = self.sample.dependence
+        dependence = dependence or self.sample.dependence
         assert dependence is not None
         weights, centres = (
             curve.row_weights(self.scores, dependence.groups),
@@ -86,12 +91,17 @@ class Errors:
         """Return a row of variances, and a row of how many independent terms each rests on."""
         dependence = self.sample.dependence
         assert dependence is not None
-        sums = []
-        for terms in map(dependence.decorrelate, self.group_scores(curve, at)):
+
+        def add_up(scores: Floats, part: slice) -> list[Floats]:
+            terms = dependence.decorrelate(scores[part])
             squares = np.square(terms, out=terms)
             variances = squares.sum(axis=1)
             squares /= variances[:, None].clip(1e-300)
-            sums.append([variances, np.einsum("ij,ij->i", squares, squares)])
+            return [variances, np.einsum("ij,ij->i", squares, squares)]
+
+        step, sums = 2**18 // dependence.n_groups + 1, []
+        for scores in self.group_scores(curve, at):
+            sums += run_chunks(partial(add_up, scores), len(scores), step)
         variance, concentration = np.concatenate(sums, axis=1)
         # Normal terms have fourth moments of three; moving sums overlap by two thirds.
         overlap = max(2 / 3 * dependence.block_length, 1)
@@ -122,9 +132,9 @@ class Errors:
         """Return the covariance between sorted targets, accurate enough for a critical value."""
         dependence = self.sample.dependence
         if dependence is not None:
-            terms = np.vstack(
-                [_sketch(dependence.decorrelate(s)) for s in self.group_scores(curve, at)]
-            )
+            blocks = dependence.in_blocks(_SKETCH_COLUMNS // 2)
+            scores = self.group_scores(curve, at, blocks)
+            terms = np.vstack([_sketch(blocks.decorrelate(part)) for part in scores])
             return terms @ terms.T
         covariance = curve.covariance(self.variances, at)
         if self.centred:
