@@ -217,6 +217,13 @@ def test_other_selectors(kind, bw):
     )
 
 
+def test_groups_keep_the_order_of_their_categories():
+    frame = make(n=500).astype({"g": pd.CategoricalDtype(["unused", "b", "a"])})
+    res = smk.kde("~ x", dd.from_pandas(frame, npartitions=3), by="g").fit()
+    assert {label: part.nobs for label, part in res.items()} == frame.g.value_counts()[:2].to_dict()
+    assert list(res) == ["b", "a"]
+
+
 def test_dates_and_bounds():
     frame = make("heavy-tailed", 40_000)
     frame["day"] = pd.Timestamp("2024-03-01", tz="Europe/Oslo") + pd.to_timedelta(

@@ -1,8 +1,10 @@
 """The engine against brute force, and its behaviour as part of a process."""
 
 import _thread
+import gc
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -149,7 +151,16 @@ def test_joblib_workers_share_the_cores_and_agree():
         assert_array_equal(values, analysis(40000))
 
 
-def test_interrupt_stops_the_remaining_chunks():
+@pytest.fixture
+def interruptible():
+    """A job in the background starts with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.collect()  # a finaliser would swallow the interrupt
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_interrupt_stops_the_remaining_chunks(interruptible):
     started = []
 
     def task(part):

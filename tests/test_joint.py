@@ -233,3 +233,50 @@ def test_classifier_by_brute_force():
     assert_allclose(res.confusion, pd.crosstab(data.g, left_out))
     assert_allclose(res.priors, data.g.value_counts(normalize=True).sort_index())
     assert_allclose(res.predict({"y": [300.0], "big": [True]}).sum(), 1)
+
+
+@pytest.mark.parametrize(
+    "formula", ["y ~ s(years, C(g))", "y ~ s(years, grade)", "y ~ s(C(g), C(grade))"]
+)
+def test_repeated_positions_give_what_direct_sums_give(formula, rng):
+    n = 1600
+    data = pd.DataFrame(
+        {
+            "years": rng.integers(0, 20, n),
+            "grade": rng.integers(0, 6, n),
+            "g": rng.integers(0, 3, n),
+        }
+    )
+    data["y"] = np.sin(data.years / 4) + data.g + data.grade / 5 + rng.normal(size=n)
+    model = smk.local_linear(formula, data, weights=rng.lognormal(size=n))
+    bw = [0.3, 0.3] if "years" not in formula else [2.0, 0.7]
+    merged, direct = (model.fit(bw, algorithm=name) for name in ("auto", "direct"))
+    for name in ("fittedvalues", "leverage", "params", "bse"):
+        assert_allclose(getattr(merged, name), getattr(direct, name), rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize("degree", [0, 1])
+@pytest.mark.parametrize("smoothing", [0.0, 0.2])
+def test_fft_serves_factors(degree, smoothing):
+    data = frame(1200).assign(f=lambda d: pd.Categorical(d.f, ordered=True))
+    model = smk.local_polynomial("y ~ s(C(g), x, f)", data, degree=degree, weights="w")
+    fft, direct = (model.fit([smoothing, 0.5, 0.3], algorithm=name) for name in ("fft", "direct"))
+    assert_allclose(fft.fittedvalues, direct.fittedvalues, rtol=0, atol=1e-9 * data.y.std())
+    for name in ("leverage", "params", "bse"):
+        assert_allclose(getattr(fft, name), getattr(direct, name), rtol=1e-7)
+    density = smk.kde("~ g + x + f", data, weights="w")
+    fft, direct = (density.fit([smoothing, 0.5, 0.3], algorithm=name) for name in ("fft", "direct"))
+    assert_allclose(fft.predict(), direct.predict(), rtol=0, atol=1e-9 * direct.predict().max())
+    assert_allclose(fft.loo_logpdf, direct.loo_logpdf, atol=1e-7)
+
+
+@pytest.mark.parametrize("window", [(0, 1), (9, 10), (4, 5), (-9, 1), (9, 19), (-30, 30)])
+def test_fft_on_part_of_the_range_does_not_wrap_round(window, rng):
+    x = rng.uniform(0, 10, (3000, 2))
+    at = np.column_stack([np.linspace(*window, 200), rng.uniform(0, 2, 200)])
+    model = smk.KernelDensity(x)
+    fft, direct = (model.fit(0.2, algorithm=name).pdf(at) for name in ("fft", "direct"))
+    assert_allclose(fft, direct, rtol=0, atol=1e-9 * direct.max())
+    model, at = smk.LocalLinear(x.sum(axis=1) ** 2, x), at[(at[:, 0] >= 0) & (at[:, 0] <= 10)]
+    fft, direct = (model.fit(0.4, algorithm=name).predict(at) for name in ("fft", "direct"))
+    assert_allclose(fft, direct, rtol=0, atol=1e-9 * model.endog.std())

@@ -7,19 +7,22 @@ cdef enum:
 
 
 cdef class Stencil:
-    """A lattice, and the polynomials in a row's offset that give the weights of its neighbours."""
+    """A lattice, and the polynomials in a row's offset that give the weights of its neighbours.
 
-    cdef double[3] origins, scales
+    Points that lie `tops` steps or more from the origin are ignored.
+    """
+
+    cdef double[3] origins, scales, tops
     cdef Py_ssize_t[3] shape, strides
     cdef double[WIDTH * WIDTH] spline
     cdef int n_axes
 
-    def __init__(self, origins, steps, shape, const double[:, ::1] spline):
+    def __init__(self, origins, steps, shape, tops, const double[:, ::1] spline):
         cdef int k
         self.n_axes = len(shape)
         for k in range(self.n_axes):
             self.origins[k], self.scales[k], self.shape[k] = origins[k], 1 / steps[k], shape[k]
-            self.strides[k] = np.prod(shape[k + 1 :])
+            self.strides[k], self.tops[k] = np.prod(shape[k + 1 :]), min(tops[k], shape[k] - WIDTH)
         memcpy(self.spline, &spline[0, 0], sizeof(self.spline))
 
     cdef void place(
@@ -34,7 +37,7 @@ cdef class Stencil:
         memcpy(spline, self.spline, sizeof(spline))
         memset(starts, 0, n * sizeof(Py_ssize_t))
         for k in range(self.n_axes):
-            origin, scale, top = self.origins[k], self.scales[k], self.shape[k] - WIDTH
+            origin, scale, top = self.origins[k], self.scales[k], self.tops[k]
             for i in range(n):
                 position = (x[k * stride + i] - origin) * scale
                 cell = clamped(position, top)

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from .._caching import cached_property
-from .._typing import Floats, Indices
+from .._typing import Floats, Indices, Mask
 from . import native
 from .joint_summation import JointSmoother, compile_summation, gaussian_margin
 from .lattice import MOST_CELLS, Lattice
 from .monomials import monomials
-from .space import TILE, Space
+from .space import TILE, Space, distinct_rows
 from .summation import Sums, Terms, chunk_size, spread_part, sum_part
 from .threads import run_chunks
 
 # Rough costs in nanoseconds, which decide between algorithms and nothing else.
 _PAIR, _PAIR_PER_TERM, _TREE_ROW, _CELL = 1.2, 0.12, 100.0, 14.0
+_FACTOR_ROW = 20.0
 _STENCIL = (0.0, 6.0, 16.0, 110.0)
 
 
@@ -48,6 +49,15 @@ class Cloud:
     @cached_property
     def _total_mass(self) -> float:
         return self.axis.size if self.columns[0] is None else float(self.columns[0].sum())
+
+    @cached_property
+    def _merged(self) -> Cloud | None:
+        """The same sums over fewer rows, if most rows repeat another's position."""
+        if self.axis.merged is None or self.algorithm == "direct":
+            return None
+        space, codes = self.axis.merged
+        columns = [np.bincount(codes, column).astype(float) for column in self.columns]
+        return Cloud(space, columns, self.algorithm, self.rough)
 
     def _table(self, by_tree: bool) -> Floats:
         if by_tree not in self._tables:
@@ -101,13 +111,9 @@ class Cloud:
     ) -> Lattice | None:
         """Return a lattice for these sums, if the FFT path applies and is the one to take."""
         count, degree = self.axis.n_continuous, smoother.degree
-        is_plain = not (
-            smoother.factors
-            or smoother.leave_out
-            or (smoother.deriv > max(degree, 0) and degree >= 0)
-        )
+        is_plain = not (smoother.leave_out or (smoother.deriv > max(degree, 0) and degree >= 0))
         is_plain &= smoother.is_gaussian and not any(profile.tail for profile in smoother.profiles)
-        if self.algorithm in ("direct", "tree") or not is_plain or count > 3 or degree > 1:
+        if self.algorithm in ("direct", "tree") or not is_plain or not 0 < count <= 3 or degree > 1:
             return None
         if self.algorithm != "fft" and window_cost * at.shape[1] < 1e6:
             return None
@@ -120,20 +126,47 @@ class Cloud:
             steps = (steps + (not self.rough)) * np.maximum(bandwidths / self.axis.spreads, 1) ** (
                 degree / 4
             )
-        limits = np.array([axis.limits for axis in self.axis.axes]).T
-        lattice = Lattice(limits, np.array([at.min(axis=1), at.max(axis=1)]), bandwidths, steps)
+        limits = np.array([self.axis.axes[k].limits for k in self.axis.layout[:count]]).T
+        ends = np.array([at[:count].min(axis=1), at[:count].max(axis=1)])
+        lattice = Lattice(limits, ends, bandwidths, steps)
         spreads, fields = n_columns + (degree >= 0), n_columns * len(monomials(count, degree))
         fields += len(monomials(count, 2 * degree)) * (degree >= 0)
-        cost = _STENCIL[count] * (spreads * self.axis.size + fields * at.shape[1])
+        cost = _STENCIL[count] * spreads * self.axis.size
         cost += (spreads + fields) * (_CELL * lattice.size + 2e5)
+        if smoother.factors:
+            cost = (cost + _FACTOR_ROW * self.axis.size) * len(distinct_rows(at[count:].T)[0])
+        cost += _STENCIL[count] * fields * at.shape[1]
         is_quicker = self.algorithm == "fft" or cost < window_cost * at.shape[1]
         return lattice if lattice.size <= MOST_CELLS and is_quicker else None
 
+    def _by_level(
+        self, smoother: JointSmoother, at: Floats
+    ) -> Iterator[tuple[Indices | slice, Floats, Floats | None]]:
+        """Yield the targets at each set of levels, their positions, and the factors' weights.
+
+        Given those weights for the rows, what is left is a convolution.
+        """
+        count = self.axis.n_continuous
+        if not smoother.factors:
+            yield slice(None), at, None
+            return
+        combinations, codes = distinct_rows(at[count:].T)
+        for code, levels in enumerate(combinations):
+            targets, gaps = np.flatnonzero(codes == code), self.axis.coordinates[count:].T - levels
+            weights = [kernel(gap) for kernel, gap in zip(smoother.factors, gaps.T, strict=True)]
+            yield targets, at[:count].take(targets, axis=1), np.prod(weights, axis=0)
+
+    def _spectrum(self, lattice: Lattice, column: int, weights: Floats | None) -> np.ndarray:
+        values = self.columns[column]
+        if weights is not None:
+            values = weights if values is None else values * weights
+        return lattice.spectrum(self.axis.coordinates[: self.axis.n_continuous], values)
+
     def _fit_coefs(
-        self, lattice: Lattice, smoother: JointSmoother, at: Floats
-    ) -> tuple[Floats, Indices]:
-        """Return the polynomial of each target's local fit, and the targets that have none."""
-        mass = lattice.spectrum(self.axis.coordinates, self.columns[0])
+        self, lattice: Lattice, smoother: JointSmoother, at: Floats, weights: Floats | None
+    ) -> tuple[Floats, Mask]:
+        """Return the polynomial of each target's local fit, and whether it has one."""
+        mass = self._spectrum(lattice, 0, weights)
         floors = np.minimum(self.axis.spreads / lattice.bandwidths, 1) * (
             0.15 if self.rough else 0.3
         )
@@ -143,7 +176,7 @@ class Cloud:
         factor = (
             math.factorial(smoother.deriv) / lattice.bandwidths[smoother.along] ** smoother.deriv
         )
-        return coefs * factor, np.flatnonzero(~is_accurate)
+        return coefs * factor, is_accurate
 
     def _bind(
         self, smoother: JointSmoother, bandwidths: Floats, by_tree: bool
@@ -183,24 +216,32 @@ class Cloud:
 
         With `relative`, small kernel sums are accurate too, not only to 1e-9 of the largest.
         """
+        if self._merged and len(at):
+            distinct, codes = distinct_rows(at)
+            return self._merged.sums(smoother, distinct, bandwidths, terms, relative=relative).take(
+                codes
+            )
         at, lattice = self.axis.arrange(at), None
         if at.size and all(power == 1 for _, power in terms):
             cost = self._window_plan(smoother, at, bandwidths)[1]
             lattice = self._lattice(smoother, at, bandwidths, len(terms), cost)
         if lattice is None:
             return self._window_sums(smoother, at, bandwidths, terms)
-        sums, basis = Sums.empty(terms, at.shape[1]), monomials(len(at), smoother.degree)
-        coefs, doubtful = np.ones((1, 1)), np.empty(0, dtype=np.intp)
-        if smoother.degree >= 0:
-            coefs, doubtful = self._fit_coefs(lattice, smoother, at)
-        for row, (column, _) in zip(sums.scaled, terms, strict=True):
-            spectrum = lattice.spectrum(self.axis.coordinates, self.columns[column])
-            row[:] = (coefs * lattice.sums(spectrum, smoother.profiles, basis, at)).sum(axis=0)
-        sums.own[:], sums.degree[:] = smoother.peak * coefs[0], smoother.deriv
+        sums, is_accurate = Sums.empty(terms, at.shape[1]), np.ones(at.shape[1], dtype=bool)
+        for targets, x, weights in self._by_level(smoother, at):
+            coefs, basis = np.ones((1, 1)), monomials(len(x), smoother.degree)
+            if smoother.degree >= 0:
+                coefs, is_accurate[targets] = self._fit_coefs(lattice, smoother, x, weights)
+            for row, (column, _) in zip(sums.scaled, terms, strict=True):
+                spectrum = self._spectrum(lattice, column, weights)
+                row[targets] = (coefs * lattice.sums(spectrum, smoother.profiles, basis, x)).sum(
+                    axis=0
+                )
+            sums.own[targets] = smoother.peak * coefs[0]
+        sums.degree[:] = smoother.deriv
         if relative and smoother.degree < 0:
-            doubtful = np.flatnonzero(
-                sums.scaled[0] < max(1e-4 * sums.scaled[0].max(), 2 * smoother.peak)
-            )
+            is_accurate = sums.scaled[0] >= max(1e-4 * sums.scaled[0].max(), 2 * smoother.peak)
+        doubtful = np.flatnonzero(~is_accurate)
         sums.put(doubtful, self._window_sums(smoother, at[:, doubtful], bandwidths, terms))
         return sums
 
@@ -232,6 +273,12 @@ class Cloud:
         self, smoother: JointSmoother, at: Floats, bandwidths: Floats, loads: Floats
     ) -> Floats:
         """Return, at each row, the sum over targets of a local fit's weights times their loads."""
+        if self._merged and self.axis.merged:
+            distinct, codes = distinct_rows(at)
+            total = self._merged.transposed(
+                smoother, distinct, bandwidths, np.bincount(codes, loads)
+            )
+            return total[self.axis.merged[1]]
         arranged, rows = self.axis.arrange(at), np.arange(self.axis.size)
         cost = self._window_plan(smoother, arranged, bandwidths)[1]
         lattice, ones = (
@@ -240,13 +287,14 @@ class Cloud:
         )
         if lattice is None:
             return ones.spread(smoother, at, bandwidths, rows, loads)[0]
-        coefs, doubtful = self._fit_coefs(lattice, smoother, arranged)
-        total = ones.spread(smoother, at[doubtful], bandwidths, rows, loads[doubtful])[0]
-        for term, column in zip(
-            monomials(len(arranged), smoother.degree), coefs * loads, strict=True
-        ):
-            spectrum = lattice.spectrum(arranged, column)
-            total += (-1) ** len(term) * lattice.sums(
-                spectrum, smoother.profiles, [term], self.axis.coordinates
-            )[0]
-        return total
+        total, is_accurate = np.zeros(rows.size), np.ones(len(at), dtype=bool)
+        for targets, x, weights in self._by_level(smoother, arranged):
+            coefs, is_accurate[targets] = self._fit_coefs(lattice, smoother, x, weights)
+            basis, positions = monomials(len(x), smoother.degree), self.axis.coordinates[: len(x)]
+            for term, column in zip(basis, coefs * loads[targets], strict=True):
+                part = lattice.sums(
+                    lattice.spectrum(x, column), smoother.profiles, [term], positions
+                )[0]
+                total += (-1) ** len(term) * (part if weights is None else part * weights)
+        doubtful = np.flatnonzero(~is_accurate)
+        return total + ones.spread(smoother, at[doubtful], bandwidths, rows, loads[doubtful])[0]

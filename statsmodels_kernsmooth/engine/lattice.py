@@ -62,9 +62,13 @@ class Lattice:
         lengths = np.maximum(lengths, 2 * _REACH * steps_per_bandwidth)
         self.shape = tuple(fft.next_fast_len(math.ceil(length), real=True) for length in lengths)
         self.size, self.origins = math.prod(self.shape), lows - self.steps
+        # Whatever lies past `highs` is out of reach, and must stay out of the padding.
+        self._tops = np.maximum(highs - lows, 0) / self.steps + 2
 
     def _stencil(self) -> native.loops.Stencil:
-        return native.loops.Stencil(self.origins, self.steps, np.array(self.shape), _SPLINE)
+        return native.loops.Stencil(
+            self.origins, self.steps, np.array(self.shape), self._tops, _SPLINE
+        )
 
     def spectrum(self, x: Floats, column: Floats | None) -> np.ndarray:
         """Return the transform of a column at positions `x`, a row for each variable."""

@@ -10,6 +10,22 @@ from .._typing import Floats, Indices
 from .axis import Axis
 
 TILE = 64
+_MANY_ROWS = 1500
+
+
+def distinct_rows(x: Floats) -> tuple[Floats, Indices]:
+    """Return the distinct rows of a matrix, and which of them each row is."""
+    codes = np.zeros(len(x), dtype=np.intp)
+    for column in x.T:
+        values, places = np.unique(column, return_inverse=True)
+        codes = (
+            np.unique(codes * values.size + places, return_inverse=True)[1]
+            if codes.any()
+            else places
+        )
+    rows = np.empty((codes.max() + 1, x.shape[1]))
+    rows[codes] = x
+    return rows, codes
 
 
 class Space:
@@ -18,7 +34,7 @@ class Space:
     walls = ()
 
     def __init__(self, x: Floats, is_factor: Sequence[bool]) -> None:
-        self.x, self.size = x, len(x)
+        self.x, self.size, self._is_factor = x, len(x), is_factor
         self.axes = [Axis(np.ascontiguousarray(column)) for column in x.T]
         self.is_small = self.axes[0].is_small
         self.n_continuous = list(is_factor).count(False)
@@ -33,6 +49,14 @@ class Space:
     def coordinates(self) -> Floats:
         """The rows' own positions, arranged."""
         return self.arrange(self.x)
+
+    @cached_property
+    def merged(self) -> "tuple[Space, Indices] | None":
+        """The distinct positions and which of them each row has, if most rows are repeats."""
+        if self.size < _MANY_ROWS or not all(axis.is_tied for axis in self.axes):
+            return None
+        rows, codes = distinct_rows(self.x)
+        return (Space(rows, self._is_factor), codes) if 2 * len(rows) < self.size else None
 
     @cached_property
     def spreads(self) -> Floats:

@@ -106,6 +106,10 @@ class Sums:
         """How far a Gaussian window reached."""
         return self.info[_RADIUS]
 
+    def take(self, targets: Indices) -> Sums:
+        """Return some targets, or the same ones many times."""
+        return Sums(self.scaled.take(targets, axis=1), self.info.take(targets, axis=1), self.powers)
+
     def put(self, targets: Indices, other: Sums) -> None:
         """Overwrite some targets."""
         self.scaled[:, targets], self.info[:, targets] = other.scaled, other.info

@@ -67,7 +67,8 @@ def _dataset(template: Dataset, blocks: dict[Any, Block]) -> tuple[Dataset, Bloc
         source_size=len(next(iter(values.values()))),
     )
     if name := template.partitions.recipe.options.by:
-        by, positions = Variable.learn(list(blocks), name, as_factor=True)
+        by, positions = Variable.learn(template.partitions.as_labels(blocks), name, as_factor=True)
+        by = by.observed_in(positions)
         check_group_count(by)
         groups = np.repeat(positions, [part["x"].size for part in blocks.values()])
         dataset = replace(dataset, by=by, groups=groups)

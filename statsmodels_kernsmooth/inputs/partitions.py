@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -122,6 +122,12 @@ class Partitions:
         if not tally.groups:
             raise NoRowsError.after_dropping(tally.dropped.total(), tally.dropped)
         return tally
+
+    def as_labels(self, labels: Iterable[Any]) -> pd.Series:
+        """Return labels of ``by`` as a column, which keeps the order of known categories."""
+        by = self.frame[self.recipe.options.by]
+        is_known = isinstance(by.dtype, pd.CategoricalDtype) and by.cat.known
+        return pd.Series(list(labels), dtype=by.dtype if is_known else None)
 
     def by_row(self, function: Callable[[Block], Floats], label: Any) -> Any:
         """Return a lazy series of a function of one group's rows."""

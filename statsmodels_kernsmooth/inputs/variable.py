@@ -122,7 +122,7 @@ class Variable:
 
     def _encode_labels(self, column: pd.Series, levels: pd.Index) -> Floats:
         codes, labels = pd.factorize(column)
-        found = pd.Index(levels.astype(object)).get_indexer(labels.astype(object))
+        found = levels.astype(object).get_indexer(pd.Index(labels, dtype=object))
         if (found < 0).any():
             raise ValueError(
                 f"{self.name} has the level {labels[found < 0].tolist()[0]!r}, which the fit never "
