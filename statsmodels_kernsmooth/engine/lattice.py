@@ -133,10 +133,8 @@ class Lattice:
         terms, products = monomials(len(self.shape), degree), monomials(len(self.shape), 2 * degree)
         moments = dict(zip(products, self.sums(mass, profiles, products, at), strict=True))
         total = moments[()]
-        is_accurate = (
-            total
-            > 1e-5 * abs(mass.flat[0]) * self.bandwidths.prod() / (self.steps * self.shape).prod()
-        )
+        mean = abs(mass.flat[0]) * self.bandwidths.prod() / (self.steps * self.shape).prod()
+        is_accurate = total > max(1e-4 * mean, 1e-5 * total.max())
         gram = [[moments[tuple(sorted(a + b))] for b in terms] for a in terms]
         coefs = [np.full(total.size, float(r == wanted)) for r in range(len(terms))]
         with np.errstate(all="ignore"):

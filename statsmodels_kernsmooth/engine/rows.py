@@ -111,7 +111,7 @@ class Rows:
 
     def _can_convolve(self, smoother: Smoother, terms: Terms) -> bool:
         is_plain = not (self.stretch or self.axis.walls or smoother.factors or smoother.leave_out)
-        is_plain &= smoother.degree <= 1
+        is_plain &= smoother.degree <= 0  # across a gap, only the solver here keeps the slope
         is_plain &= isinstance(smoother.profile, GaussianProfile) and not smoother.profile.tail
         return self.algorithm == "fft" and is_plain and all(power == 1 for _, power in terms)
 
