@@ -67,6 +67,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=float, default=2e8)
     cluster = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "1GB"}
+    cluster["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with tempfile.TemporaryDirectory() as folder:
         write(folder, int(parser.parse_args().rows))
         with LocalCluster(host="127.0.0.1", dashboard_address=None, **cluster) as c, Client(c):

@@ -75,6 +75,8 @@ def assert_same_band(lazy, eager):
 @pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    # Even with no dashboard, the scheduler would open a fixed port for its health checks.
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(host="127.0.0.1", silence_logs=50, **options) as cluster,
         Client(cluster, set_as_default=False) as client,
