@@ -3,7 +3,9 @@
 import numpy as np
 import oracle
 import pandas as pd
+import patsy
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from samples import frame, load
@@ -182,13 +184,11 @@ def test_a_useless_linear_term_is_named(terms, name):
 
 def test_linear_terms_are_patsy_terms():
     data, terms = frame(), "C(g, Treatment('b')) * z + bs(w, df=4) + center(f)"
-    res, ols = (
-        smk.local_linear(f"y ~ s(x) + {terms}", data).fit(1e7),
-        smf.ols(f"y ~ x + {terms}", data).fit(),
-    )
+    res = smk.local_linear(f"y ~ s(x) + {terms}", data).fit(1e7)
+    ols = sm.OLS(data.y, patsy.dmatrix(f"x + {terms}", data, return_type="dataframe")).fit()
     names = ols.params.index.drop(["Intercept", "x"])
     assert_allclose(res.params[names], ols.params[names], rtol=1e-6)
-    assert_allclose(res.predict(data[:7]), ols.predict(data[:7]), rtol=1e-6)
+    assert_allclose(res.predict(data[:7]), ols.fittedvalues[:7], rtol=1e-6)
 
 
 def test_marginal_effects():
