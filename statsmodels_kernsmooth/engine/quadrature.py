@@ -5,6 +5,7 @@ distinct values gets those values back.
 """
 
 import numpy as np
+from numpy.polynomial import polynomial
 
 from .._typing import Floats, Indices
 from .cell_table import CellTable
@@ -47,7 +48,7 @@ def gauss_points(table: CellTable) -> tuple[Floats, Indices, Floats]:
         # The weights are those for the positions as rounded, so an offset in x costs nothing.
         is_apart = (np.diff(x) > 0).all(axis=1)
         cells, x, offsets = cells[is_apart], x[is_apart], ((x - low) / radius - 1)[is_apart]
-        powers = offsets[:, None, :] ** np.arange(rank)[:, None]
+        powers = polynomial.polyvander(offsets, rank - 1).transpose(0, 2, 1)
         weights = np.linalg.solve(powers, table.moments[:, cells, :rank].transpose(1, 2, 0))
         is_positive = (weights[:, :, 0] > 0).all(axis=1)
         ranks[cells[is_positive]] = 0  # the others try again with a point fewer

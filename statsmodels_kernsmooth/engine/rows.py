@@ -91,6 +91,8 @@ class Rows:
 
         The bandwidth is one number, or one for each target.
         """
+        if at.size == 0:
+            return Sums.empty(terms, 0)
         bandwidths = np.full(at.size, bandwidth)
         if np.ndim(bandwidth) == 0 and self._can_convolve(smoother, terms):
             joint = JointSmoother((smoother.profile,), degree=smoother.degree, deriv=smoother.deriv)
@@ -136,7 +138,7 @@ class Rows:
     ) -> Sums:
         """Sum over nodes, then again over the rows wherever nodes were not accurate enough."""
         unit = self.unit if smoother.degree >= 0 else math.inf
-        if self.algorithm == "direct" or at.size == 0:
+        if self.algorithm == "direct":
             points = self.with_stretch(self.distinct)
             return sum_over(points, smoother, at, bandwidths, terms, unit=unit)
         scale = min(least, unit) * (self.stretch.least / 2 if self.stretch else 1)
