@@ -95,15 +95,13 @@ def _through_cells(
     return out
 
 
-def approximate(
-    curves: Callable[[Floats], Floats], rows: Axis, scale: float, floors: Sequence[float]
-) -> Floats:
-    """Return curves that have a kink for each row, at those rows, with the kinks smoothed over.
+def approximate(curves: Callable[[Floats], Floats], rows: Axis, scale: float, count: int) -> Floats:
+    """Return `count` curves that have a kink for each row, at those rows, without the kinks.
 
     Where a cell holds a crowd of rows each kink is slight, and a polynomial leaves an error of a
     small part of the curve's standard error. Elsewhere the curves are exact.
     """
-    return _through_cells(curves, rows, [round_width(scale / 6)], [np.inf] * len(floors), 256)
+    return _through_cells(curves, rows, [round_width(scale / 6)], [np.inf] * count, 256)
 
 
 def interpolant(

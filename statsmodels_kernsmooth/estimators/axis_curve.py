@@ -163,19 +163,19 @@ class AxisCurve(Curve):
         scale = min(self.shortest_bandwidth, self.rows.unit) if is_quick and axis.size > 1 else None
         return interpolate(function, axis, scale, floors)
 
+    @property
+    def approximates_rows(self) -> bool:
+        """Whether the curve has a kink for each of many rows, and so slight ones."""
+        axis, is_compact = self.rows.axis, self.smoother.profile.radius < np.inf
+        is_slow = is_compact and self.rows.algorithm != "direct" and axis.size >= _MANY_ROWS
+        return is_slow and not axis.is_tied  # at tied values the kinks are not slight
+
     def at_rows(self, function: Callable[[Floats], Floats], floors: Sequence[float]) -> Floats:
         """Do as `interpolated` does at the rows, for values that will only be added up."""
-        axis, radius = self.rows.axis, self.smoother.profile.radius
-        # At tied values the kinks are not slight.
-        if (
-            radius == np.inf
-            or self.rows.algorithm == "direct"
-            or axis.size < _MANY_ROWS
-            or axis.is_tied
-        ):
+        if not self.approximates_rows:
             return super().at_rows(function, floors)
-        scale = min(self.shortest_bandwidth * min(radius, 1), self.rows.unit)
-        return approximate(function, axis, scale, floors)
+        reach = self.shortest_bandwidth * min(self.smoother.profile.radius, 1)
+        return approximate(function, self.rows.axis, min(reach, self.rows.unit), len(floors))
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,6 +65,11 @@ class Curve(ABC):
     ) -> Floats:
         """Evaluate functions that are as smooth as this curve at targets, or at the rows' axis."""
 
+    @property
+    def approximates_rows(self) -> bool:
+        """Whether `at_rows` gives other values than `interpolated` does."""
+        return False
+
     def at_rows(self, function: Callable[[Floats], Floats], floors: Sequence[float]) -> Floats:
         """Do as `interpolated` does at the rows, for values that will only be added up."""
         return self.interpolated(function, self.rows.axis, floors)

@@ -9,7 +9,6 @@ import numpy as np
 
 from .._caching import cached_property
 from .._typing import Indices
-from ..estimators.dependence import Dependence
 from ..estimators.grid import resolving_grid
 from ..inference.contrasts import difference
 from ..inference.hypotheses import Outcome, equal_groups
@@ -43,11 +42,6 @@ class Grouping:
         assert data.by is not None and data.groups is not None
         return data.by.codes(data.groups)
 
-    @property
-    def size(self) -> int:
-        """The number of groups."""
-        return len(self.whole.dataset.labels)
-
     def part(self, number: int) -> CurveEstimation:
         """Return the estimation on one group's rows."""
         rows, dependence = self.codes == number, self.whole.dependence
@@ -55,22 +49,8 @@ class Grouping:
         if dependence is not None and dependence.lags is None:
             dependence = clustered(np.unique(dependence.groups[rows], return_inverse=True)[1])
         elif dependence is not None:
-            dependence = Dependence(dependence.groups[rows], dependence.lags)
+            dependence = dependence.take(rows)
         return replace(self.whole, dataset=data, dependence=dependence)
-
-    def each(self, function: Callable[[CurveEstimation], CurveEstimation]) -> list[CurveEstimation]:
-        """Apply a function to each group's estimation; an error names the group."""
-        by, results = self.whole.dataset.by, []
-        assert by is not None and by.levels is not None
-        for number, label in enumerate(by.levels):
-            try:
-                part = self.part(number)
-                if part.settings.breaks:
-                    check_rows_between(part.settings.breaks, part.variables()[0], part.samples[0].x)
-                results.append(function(part))
-            except ValueError as error:
-                raise ValueError(f"Where {by.name} is {label!r}: {error}") from None
-        return results
 
     def shared_points(self, pair: list[CurveEstimation], direction: Direction) -> Values:
         """Return points along a variable for two groups, with all else at the same values."""
@@ -134,3 +114,22 @@ class Grouping:
         ]
         residuals = whole.with_choices([Choice(widths) for widths in narrowest]).fit.residuals
         return [equal_groups(sample, self.codes, residuals, reps, rng) for sample in whole.samples]
+
+
+def each_group(
+    whole: CurveEstimation, function: Callable[[CurveEstimation], CurveEstimation]
+) -> list[CurveEstimation]:
+    """Apply a function to each group's estimation, or to the whole if there are no groups."""
+    by = whole.dataset.by
+    if by is None:
+        return [function(whole)]
+    grouping, results = Grouping(whole), []
+    for number, label in enumerate(whole.dataset.labels):
+        try:
+            part = grouping.part(number)
+            if part.settings.breaks:
+                check_rows_between(part.settings.breaks, part.variables()[0], part.samples[0].x)
+            results.append(function(part))
+        except ValueError as error:
+            raise ValueError(f"Where {by.name} is {label!r}: {error}") from None
+    return results

@@ -22,7 +22,7 @@ from ..inputs.variable import Variable
 from ..kernels import GaussianProfile
 from .curves import CurveEstimation, Direction
 from .estimation import FitOptions, Settings
-from .groups import Grouping, check_group_count
+from .groups import check_group_count, each_group
 
 _PREVIEW_ROWS, _PREVIEW_ROWS_BY_GROUP = 2**14, 2**12
 # Quantiles and the bins of tests need this many cells between the quartiles, whatever h is.
@@ -76,9 +76,7 @@ def _dataset(template: Dataset, blocks: dict[Any, Block]) -> tuple[Dataset, Bloc
 
 
 def _select(whole: CurveEstimation, requests: Sequence[Request]) -> list[CurveEstimation]:
-    if whole.dataset.by is None:
-        return [whole.select(requests)]
-    return Grouping(whole).each(lambda part: part.select(requests))
+    return each_group(whole, lambda part: part.select(requests))
 
 
 def _cells_per_bandwidth(settings: Settings) -> float:

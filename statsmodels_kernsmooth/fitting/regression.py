@@ -133,18 +133,15 @@ class RegressionEstimation(CurveEstimation):
     @cached_property
     def fit(self) -> AdditiveFit:
         """The estimator."""
-        return self._assemble(exact=not self._is_kinked)
+        # Several terms are solved from each other's values at the rows.
+        return self._assemble(exact=len(self.keys) > 1 or bool(self.dataset.design.linear))
 
     @cached_property
     def exact_fit(self) -> AdditiveFit:
         """The estimator whose values at the rows users see."""
-        return self._assemble(exact=True) if self._is_kinked else self.fit
-
-    @property
-    def _is_kinked(self) -> bool:
-        """Whether the model is one compact kernel's curve, which is slow to give at every row."""
-        is_single = len(self.keys) == 1 and not self.dataset.design.linear and self.is_line()
-        return is_single and self.settings.kernels[0].profile.radius < np.inf
+        term = self.fit.terms[0]
+        is_exact = term.is_exact or not term.curve().approximates_rows
+        return self.fit if is_exact else self._assemble(exact=True)
 
     def _assemble(self, *, exact: bool) -> AdditiveFit:
         algorithm, smoothers = self.options.algorithm, []

@@ -13,7 +13,7 @@ from statsmodels.base.model import Model
 from ..engine import ALGORITHMS
 from ..fitting.curves import CurveEstimation
 from ..fitting.estimation import Estimation, FitOptions, Settings
-from ..fitting.groups import Grouping, check_group_count
+from ..fitting.groups import Grouping, check_group_count, each_group
 from ..fitting.partitioned import check_options, check_settings, fit_partitions
 from ..inputs.bandwidths import read_bandwidths
 from ..inputs.columns import is_lazy, refusal
@@ -245,10 +245,8 @@ class KernelModel(Model):
         requests = read_bandwidths(bw, dataset.design, groups, allow_matrix=self._takes_matrix)
         if dataset.partitions:
             estimation, parts = fit_partitions(estimation, requests)
-        elif dataset.by is None:
-            parts = [estimation.choose(requests)]
         else:
-            parts = Grouping(estimation).each(lambda part: part.choose(requests))
+            parts = each_group(estimation, lambda part: part.choose(requests))
         results = [self._results(part) for part in parts]
         if estimation.dataset.by is None:
             return results[0]

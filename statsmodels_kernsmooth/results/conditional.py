@@ -10,6 +10,7 @@ import numpy as np
 from .._typing import Floats
 from ..fitting.curves import Direction
 from ..graphics import canvas, comparisons
+from ..inputs.dataset import stack
 from ..inputs.new_rows import NewRows, as_probabilities
 from ..inputs.options import check_probability
 from ..tables import Report, Table, numbers
@@ -27,7 +28,7 @@ class ConditionalDensityResults(KernelResults):
         self, function: Callable[[Floats, Floats], Floats], first: NewRows, exog: Any
     ) -> tuple[NewRows, Floats]:
         rows, keys = first.joined(self._rows(exog)), self._estimation.keys[0][1:]
-        conditions = np.column_stack([rows.values[key] for key in keys])
+        conditions = stack(rows.values, keys)
         return rows, self._checked(function(next(iter(rows.values.values())), conditions))
 
     def _responses(self, y: Any) -> NewRows:
@@ -53,7 +54,7 @@ class ConditionalDensityResults(KernelResults):
         estimation, rows = self._estimation, self._rows(exog)
         response, x = (
             estimation.variables()[0],
-            np.column_stack([rows.values[key] for key in estimation.keys[0][1:]]),
+            stack(rows.values, estimation.keys[0][1:]),
         )
         if not response.is_factor:
             return rows.wrap_values(self._checked(estimation.fit.mean(x)), response)

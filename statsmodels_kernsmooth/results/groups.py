@@ -26,13 +26,9 @@ class GroupedResults(Presentable, Mapping[Any, Any]):
 
     def __init__(self, model: Any, grouping: Grouping, parts: list[CurveResults]) -> None:
         self.model, self._grouping, self._parts = model, grouping, parts
-        assert (
-            grouping.whole.dataset.by is not None and grouping.whole.dataset.by.levels is not None
-        )
-        self._name, self._labels = (
-            grouping.whole.dataset.by.name,
-            grouping.whole.dataset.by.levels.tolist(),
-        )
+        data = grouping.whole.dataset
+        assert data.by is not None
+        self._name, self._labels = data.by.name, data.labels
 
     __eq__, __hash__ = object.__eq__, object.__hash__
 
