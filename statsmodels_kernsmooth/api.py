@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 from patsy import EvalEnvironment
+from statsmodels.genmod.families import Family
 
 from .base.model import KernelModel
 from .classifier.model import KernelNaiveBayes
@@ -39,6 +40,9 @@ def local_linear(
     missing: str = "drop",
     by: ColumnOption = None,
     breaks: ArrayLike | None = None,
+    family: Family | None = None,
+    offset: ColumnOption = None,
+    exposure: ColumnOption = None,
     eval_env: int | EvalEnvironment = 0,
 ) -> LocalLinear:
     """Build a local linear regression, alone, with linear terms, or additive.
@@ -61,6 +65,12 @@ def local_linear(
         Labels of groups, each of which gets a fit of its own.
     breaks : sequence, optional
         Known jump points, across which nothing is smoothed. A row on one lies to its right.
+    family : statsmodels family, optional
+        Makes the fit a local likelihood, as in ``sm.families.Binomial()``. That one also takes
+        ``"successes + failures ~ s(x)"``.
+    offset, exposure : str or array_like, optional
+        With a family: what each row adds to the linear predictor, and what its mean is
+        proportional to.
     eval_env : int or EvalEnvironment
         How many callers up to look for the formula's other names.
 
@@ -91,6 +101,9 @@ def nadaraya_watson(
     missing: str = "drop",
     by: ColumnOption = None,
     breaks: ArrayLike | None = None,
+    family: Family | None = None,
+    offset: ColumnOption = None,
+    exposure: ColumnOption = None,
     eval_env: int | EvalEnvironment = 0,
 ) -> NadarayaWatson:
     """Build a regression on kernel-weighted local means; the options are those of `local_linear`.
@@ -117,6 +130,9 @@ def local_polynomial(
     missing: str = "drop",
     by: ColumnOption = None,
     breaks: ArrayLike | None = None,
+    family: Family | None = None,
+    offset: ColumnOption = None,
+    exposure: ColumnOption = None,
     eval_env: int | EvalEnvironment = 0,
 ) -> LocalPolynomial:
     """Build a local polynomial regression; the other options are those of `local_linear`.

@@ -30,7 +30,7 @@ from .partitioned.fit import check_options, check_settings
 from .results import KernelResults
 
 ResultsT = TypeVar("ResultsT", bound=KernelResults)
-_ROW_OPTIONS = ("weights", "freq_weights", "by", "missing")
+_ROW_OPTIONS = ("weights", "freq_weights", "by", "missing", "offset", "exposure")
 
 
 class KernelModel(Model, Generic[ResultsT]):
@@ -39,7 +39,7 @@ class KernelModel(Model, Generic[ResultsT]):
     # The name under which saved results find their model; a subclass inherits it.
     public_name: ClassVar[str]
     _estimation_class: ClassVar[type[Estimation]]
-    _results_class: type[ResultsT]
+    _results_class: ClassVar[type]
     # Takes the dataset and the model's own options, and checks them.
     _read_settings: Callable[..., Settings]
     _response_kind: ClassVar[str] = "number"
@@ -55,6 +55,13 @@ class KernelModel(Model, Generic[ResultsT]):
     def _arrange(parsed: ParsedFormula, formula: str) -> ParsedFormula:
         """Check that a formula suits the model, and give its parts their roles."""
         raise NotImplementedError
+
+    @classmethod
+    def _classes(
+        cls, settings: Settings, options: FitOptions
+    ) -> tuple[type[Estimation], type[ResultsT]]:
+        """Return the classes of the estimation and the results that these options ask for."""
+        return cls._estimation_class, cls._results_class
 
     @classmethod
     def from_formula(
@@ -82,7 +89,8 @@ class KernelModel(Model, Generic[ResultsT]):
         valid = [name for name in keywords_of(cls.__init__) if name not in ("endog", "exog")]
         check_keywords(options, [*valid, "subset", "eval_env"], cls.__name__)
         namespace = EvalEnvironment.capture(eval_env, reference=1).namespace
-        parsed = cls._arrange(parse(formula, namespace), formula)
+        takes_pair = options.get("family") is not None
+        parsed = cls._arrange(parse(formula, namespace, takes_pair=takes_pair), formula)
         for name in ("kernel", "degree"):
             if any(name in smooth.options for smooth in parsed.smooths) and (
                 name in options or name not in valid
@@ -105,7 +113,8 @@ class KernelModel(Model, Generic[ResultsT]):
         self, response: ArrayLike | None, smoothed: Exog, rows: RowOptions, **options: object
     ) -> None:
         """Do a constructor's work."""
-        kind, self._missing = self._response_kind, rows.missing
+        kind = self._response_kind if options.get("family") is None else "pair"
+        self._missing = rows.missing
         dataset = read_arrays(response, smoothed, rows, kind, separate=kind == "label")
         self._attach(dataset, type(self)._read_settings(dataset, **options))
 
@@ -164,7 +173,8 @@ class KernelModel(Model, Generic[ResultsT]):
 
     def _results(self, estimation: Estimation) -> ResultsT:
         is_same = estimation.dataset is self._dataset
-        return self._results_class(self if is_same else self._on(estimation.dataset), estimation)
+        results_class = self._classes(estimation.settings, estimation.options)[1]
+        return results_class(self if is_same else self._on(estimation.dataset), estimation)
 
     def _options(
         self,
@@ -193,7 +203,8 @@ class KernelModel(Model, Generic[ResultsT]):
         dataset, dependence = read_dependence(
             self._dataset, options.cov_type, cov_kwds, self._frame, self._missing
         )
-        whole = self._estimation_class(dataset, self._settings, options, dependence)
+        estimation_class = self._classes(self._settings, options)[0]
+        whole = estimation_class(dataset, self._settings, options, dependence)
         whole, parts = choose_bandwidths(whole, bw, takes_matrix=self._takes_matrix)
         results = [self._results(part) for part in parts]
         if whole.dataset.by is None:
@@ -203,7 +214,8 @@ class KernelModel(Model, Generic[ResultsT]):
     @classmethod
     def _from_saved(cls, saved: SavedFit) -> ResultsT | GroupedResults:
         """Rebuild results from what a file holds."""
-        whole = cls._estimation_class(
+        estimation_class, results_class = cls._classes(saved.settings, saved.options)
+        whole = estimation_class(
             saved.dataset, saved.settings, saved.options, saved.dependence, saved.choices
         )
         model, parts = (
@@ -213,7 +225,7 @@ class KernelModel(Model, Generic[ResultsT]):
         results = (
             GroupedResults(model, Grouping(whole), [*parts])  # type: ignore[arg-type, type-var]
             if saved.parts
-            else model._results_class(model, whole)
+            else results_class(model, whole)
         )
         vars(results).update(saved.statistics, _kept_report=saved.report)
         if saved.estimates:

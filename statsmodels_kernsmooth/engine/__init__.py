@@ -15,6 +15,7 @@ from .columns import Column, by_chunks, lazy_product, thinned
 from .copying import checked_copy
 from .interpolation import approximate, interpolant, interpolate
 from .joint_summation import JointSmoother
+from .neighbourhoods import Members, Neighbourhoods
 from .points import Points
 from .quadrature import gauss_points
 from .rows import ALGORITHMS, Rows, Stretch
@@ -32,6 +33,8 @@ __all__ = [
     "Cloud",
     "Column",
     "JointSmoother",
+    "Members",
+    "Neighbourhoods",
     "Points",
     "Rows",
     "Smoother",

@@ -54,30 +54,16 @@ cdef class Summation:
         spread[target, group], or to spread[0, group] if that has a single row.
         """
         cdef Window w
-        cdef Py_ssize_t target, term, side, n_spans = 1 if self.gaussian else spans.shape[1]
-        cdef Py_ssize_t capacity = self.table.shape[1] * (n_spans if self.stretched else 1)
+        cdef Py_ssize_t target, term
         cdef const double* column = &self.table[self.table.shape[0] - 1 - self.stretched, 0]
         cdef bint spreading = groups is not None, factored = factors is not None
-        allocate(&w, capacity, n_spans * (2 * MAX_LEVELS + 1), MAX_TERMS, self.table.shape[0])
+        self.make_room(&w, spans)
         try:
             with nogil:
                 for target in range(at.shape[0]):
-                    w.at, w.bandwidth = at[target], bandwidths[target]
-                    w.inverse_bandwidth = 1.0 / w.bandwidth
-                    w.n_ranges, w.n, w.shift, w.radius = 0, 0, 0, 0
-                    side = 0
-                    while side < self.breaks.shape[0] and self.breaks[side] <= w.at:
-                        side += 1
-                    w.floor, w.ceiling = self.break_points[side], self.break_points[side + 1]
-                    if self.gaussian:
-                        self.list_gaussian(&w, &info[FIRST, target], &info[STOP, target])
-                    else:
-                        self.list_spans(&w, &spans[target, 0, 0], n_spans)
-                        info[FIRST, target] = spans[target, 0, 0]
-                        info[STOP, target] = spans[target, n_spans - 1, 1]
+                    self.open(&w, at[target], bandwidths[target], spans, target)
+                    info[FIRST, target], info[STOP, target] = w.first, w.stop
                     info[RADIUS, target] = w.radius
-                    gather(&w, self.table)
-                    self.evaluate(&w)
                     if factored:
                         horner(w.scratch, w.u, w.n, &factors[target, 0], factors.shape[1])
                         multiply(w.weights, w.weights, w.scratch, w.n)
@@ -93,7 +79,90 @@ cdef class Summation:
         finally:
             release(&w)
 
-    cdef void list_gaussian(self, Window* w, double* first, double* stop) noexcept nogil:
+    def members(
+        self, const double[::1] at, const double[::1] bandwidths, const double[:, ::1] factors,
+        const Py_ssize_t[:, :, ::1] spans,
+    ):
+        """Return each window's size, then its points' numbers and kernel values."""
+        cdef Window w
+        cdef Py_ssize_t target, r, i, filled = 0
+        cdef Py_ssize_t[::1] sizes = np.empty(at.shape[0], dtype=np.intp), points
+        cdef double[::1] weights
+        self.make_room(&w, spans)
+        try:
+            for target in range(at.shape[0]):
+                self.locate(&w, at[target], bandwidths[target], spans, target)
+                sizes[target] = w.n
+            points, weights = np.empty(np.sum(sizes), dtype=np.intp), np.empty(np.sum(sizes))
+            with nogil:
+                for target in range(at.shape[0]):
+                    self.open(&w, at[target], bandwidths[target], spans, target)
+                    for i in range(w.n):
+                        weights[filled + i] = w.weights[i]
+                    for r in range(w.n_ranges):
+                        for i in range(w.ranges[r].first, w.ranges[r].stop):
+                            points[filled] = i
+                            filled += 1
+        finally:
+            release(&w)
+        return tuple(map(np.asarray, (sizes, points, weights)))
+
+    def check_loss(
+        self, const double[::1] at, const double[::1] bandwidths, const double[:, ::1] factors,
+        const Py_ssize_t[:, :, ::1] spans, const double[::1] centres, const double[::1] lengths,
+        const double[:, ::1] coefs, double q, double[:, :, ::1] out,
+    ):
+        """Sum the slope and the curvature of the smoothed check loss, times powers of x.
+
+        The columns are the mass, y and one over the loss's bandwidth. coefs[target] is a polynomial
+        in (x - centre) / length, and out[target] gets a row for the slope and for the curvature.
+        """
+        cdef Window w
+        cdef Py_ssize_t target
+        self.make_room(&w, spans)
+        try:
+            with nogil:
+                for target in range(at.shape[0]):
+                    self.open(&w, at[target], bandwidths[target], spans, target)
+                    check_sums(
+                        &w, centres[target], 1 / lengths[target], &coefs[target, 0],
+                        coefs.shape[1], q, &out[target, 0, 0],
+                    )
+        finally:
+            release(&w)
+
+    cdef int make_room(self, Window* w, const Py_ssize_t[:, :, ::1] spans) except -1:
+        cdef Py_ssize_t n_spans = 1 if self.gaussian else spans.shape[1]
+        cdef Py_ssize_t capacity = self.table.shape[1] * (n_spans if self.stretched else 1)
+        return allocate(w, capacity, n_spans * (2 * MAX_LEVELS + 1), MAX_TERMS, self.table.shape[0])
+
+    cdef inline void locate(
+        self, Window* w, double at, double bandwidth, const Py_ssize_t[:, :, ::1] spans,
+        Py_ssize_t target,
+    ) noexcept nogil:
+        """List the ranges of points in a target's window."""
+        cdef Py_ssize_t side = 0
+        w.at, w.bandwidth, w.inverse_bandwidth = at, bandwidth, 1.0 / bandwidth
+        w.n_ranges, w.n, w.shift, w.radius, w.nearest = 0, 0, 0, 0, at
+        while side < self.breaks.shape[0] and self.breaks[side] <= at:
+            side += 1
+        w.floor, w.ceiling = self.break_points[side], self.break_points[side + 1]
+        if self.gaussian:
+            self.list_gaussian(w)
+        else:
+            self.list_spans(w, &spans[target, 0, 0], spans.shape[1])
+            w.first, w.stop = spans[target, 0, 0], spans[target, spans.shape[1] - 1, 1]
+
+    cdef inline void open(
+        self, Window* w, double at, double bandwidth, const Py_ssize_t[:, :, ::1] spans,
+        Py_ssize_t target,
+    ) noexcept nogil:
+        """Fill in a target's window, with the kernel's value at each point."""
+        self.locate(w, at, bandwidth, spans, target)
+        gather(w, self.table)
+        self.evaluate(w)
+
+    cdef void list_gaussian(self, Window* w) noexcept nogil:
         """Reach as far as matters beside the nearest points that can identify the fit."""
         cdef const double* x = &self.table[POSITION, 0] + w.floor
         cdef Py_ssize_t n = w.ceiling - w.floor, found = 0, pick, low, high
@@ -120,13 +189,12 @@ cdef class Summation:
         low, high = count_below(x, n, w.at - radius), count_below(x, n, w.at + radius)
         while high < n and x[high] <= w.at + radius:
             high += 1
-        first[0], stop[0], w.radius = low, high, radius
+        w.first, w.stop, w.radius = low, high, radius
         add_range(w, w.floor + low, w.floor + high, 0)
 
     cdef void list_spans(self, Window* w, const Py_ssize_t* spans, Py_ssize_t n) noexcept nogil:
         """Cover each span with the ends of every level of the tree and the top of its middle."""
         cdef Py_ssize_t span, first, stop, piece, low, high
-        w.nearest = w.at
         for span in range(n):
             first, stop = max(spans[4 * span], w.floor), min(spans[4 * span + 1], w.ceiling)
             piece = spans[4 * span + 2]

@@ -58,6 +58,21 @@ class Summation:
         loads: Floats | None,
         spread: Floats | None,
     ) -> None: ...
+    def members(
+        self, at: Floats, bandwidths: Floats, factors: Floats | None, spans: Indices | None
+    ) -> tuple[Indices, Indices, Floats]: ...
+    def check_loss(
+        self,
+        at: Floats,
+        bandwidths: Floats,
+        factors: Floats | None,
+        spans: Indices | None,
+        centres: Floats,
+        lengths: Floats,
+        coefs: Floats,
+        q: float,
+        out: Floats,
+    ) -> None: ...
 
 class JointSummation:
     def __init__(self, **settings: Any) -> None: ...

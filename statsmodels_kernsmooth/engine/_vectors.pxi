@@ -1,6 +1,6 @@
 # Small array loops, written so that a C compiler vectorises them without -ffast-math.
 
-from libc.math cimport INFINITY, NAN, erfc, exp, fabs, log, sqrt
+from libc.math cimport INFINITY, NAN, copysign, erfc, exp, fabs, log, sqrt
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset

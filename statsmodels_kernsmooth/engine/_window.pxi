@@ -11,6 +11,7 @@ cdef enum:
     RADIUS = 6
 
 
+
 cdef struct Range:
     Py_ssize_t first, stop, piece
 
@@ -20,6 +21,7 @@ cdef struct Window:
     double shift  # the squared distance that a Gaussian is measured from
     double nearest
     Py_ssize_t floor, ceiling  # the points between the breaks on either side
+    Py_ssize_t first, stop  # the ends of the window
     Range* ranges
     Py_ssize_t n_ranges, n, stride, capacity
     const double* table  # the window's points, side by side
@@ -162,3 +164,40 @@ cdef void spread_out(
         for i in range(w.ranges[r].first, w.ranges[r].stop):
             out[groups[i]] += load * weights[0] * column[i]
             weights += 1
+
+
+cdef void check_sums(
+    Window* w, double centre, double inverse, const double* coefs, Py_ssize_t size, double q,
+    double* out,
+) noexcept nogil:
+    """Fill in `Summation.check_loss` for one window, in blocks that stay in the cache."""
+    cdef double u[BLOCK]
+    cdef double fit[BLOCK]
+    cdef double slopes[BLOCK]
+    cdef double bends[BLOCK]
+    cdef double powers[BLOCK]
+    cdef const double* x = w.table
+    cdef const double* mass = x + MASS * w.stride
+    cdef const double* y = mass + w.stride
+    cdef const double* sharpness = y + w.stride
+    cdef const double* kernel = w.weights
+    cdef double residual, tail, share, weight
+    cdef Py_ssize_t start = 0, i, n, power, count = 2 * size - 1
+    memset(out, 0, 2 * count * sizeof(double))
+    while start < w.n:
+        n = min(w.n - start, BLOCK)
+        for i in range(n):
+            u[i], powers[i] = (x[start + i] - centre) * inverse, 1
+        horner(fit, u, n, coefs, size)
+        for i in range(n):
+            residual = (y[start + i] - fit[i]) * sharpness[start + i]
+            tail = gaussian(2 * min(fabs(residual), 100.0))
+            share, weight = 1 / (1 + tail), mass[start + i] * kernel[start + i]
+            slopes[i] = weight * (q - 0.5 + copysign(share - 0.5, residual))
+            bends[i] = weight * sharpness[start + i] * tail * share * share
+        for power in range(count):
+            if power < size:
+                out[power] += dot(slopes, powers, n)
+            out[count + power] += dot(bends, powers, n)
+            multiply(powers, powers, u, n)
+        start += n

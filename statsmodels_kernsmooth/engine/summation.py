@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -172,16 +172,17 @@ def _span_finder(
     return stretched
 
 
-def _run(
+def run_windows(
     points: Points,
     smoother: Smoother,
     at: Floats,
     bandwidths: Floats,
     unit: float,
     tolerance: float,
-    task: Callable[[Callable[..., None], slice], T],
+    task: Callable[[Callable[..., Any], slice], T],
+    routine: str = "run",
 ) -> list[T]:
-    """Call `task` on chunks of targets, with the compiled summation bound to each."""
+    """Call `task` on chunks of targets, with a routine of the compiled summation bound to each."""
     profile = smoother.profile
     pieces = profile if isinstance(profile, PiecewiseProfile) else None
     slope = profile.derivative if (smoother.degree, smoother.deriv) == (0, 1) else profile
@@ -216,7 +217,8 @@ def _run(
     def run_part(part: slice) -> T:
         spans = np.ascontiguousarray(find_spans(at[part], bandwidths[part])) if find_spans else None
         factors = np.ascontiguousarray(smoother.factors(at[part])) if smoother.factors else None
-        return task(partial(summation.run, at[part], bandwidths[part], factors, spans), part)
+        bound = partial(getattr(summation, routine), at[part], bandwidths[part], factors, spans)
+        return task(bound, part)
 
     some = slice(None, None, at.size // _PROBES + 1)
     reach, probes = min(profile.radius, _PROBED_REACH) * bandwidths[some], at[some]
@@ -271,7 +273,7 @@ def sum_over(
         sums.info[_DEGREE] = -1
         return sums
     fill = partial(sum_part, sums=sums, terms=terms)
-    _run(points, smoother, at, np.full(at.size, bandwidth), unit, tolerance, fill)
+    run_windows(points, smoother, at, np.full(at.size, bandwidth), unit, tolerance, fill)
     if smoother.profile.tail:
         # Points beyond the window on one side have weight one.
         step = int(smoother.profile.tail)
@@ -309,5 +311,5 @@ def spread_over(
                 row += np.bincount(labels[:first], points.columns[-1, :first], n_groups)
         return out
 
-    parts = _run(points, smoother, at, bandwidths, unit, 0.0, fill)
+    parts = run_windows(points, smoother, at, bandwidths, unit, 0.0, fill)
     return np.concatenate(parts) if loads is None else np.sum(parts, axis=0)

@@ -141,6 +141,8 @@ def _spreads(sample: Sample, bins: Bins, residuals: Floats) -> Floats:
     Its log is a quadratic in the normal scores of x. So few parameters reach into the tails, yet
     leave no row much say in its own weight, which would bias the test if errors are skewed.
     """
+    if sample.precisions is not None:  # the weights have allowed for it
+        return np.ones(bins.shares.size)
     totals, squares = (
         np.bincount(bins.index, sample.weighted(column)) / (bins.shares * sample.nobs)
         for column in (residuals, sample.mean_squares(residuals))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize, special
@@ -76,6 +76,26 @@ class Pointwise:
             self.corrected_se * factors,
             limits,
             self.processes,
+        )
+
+    def shifted(self, amounts: Floats | float) -> Pointwise:
+        """Return the same for the curve plus known amounts."""
+        return self.mapped(lambda curve: curve + amounts, 1.0)
+
+    def mapped(self, function: Callable[[Floats], Floats], slopes: Floats | float) -> Pointwise:
+        """Return the same for a monotone function of the curve, which has these slopes there."""
+
+        def limits(tail: float) -> tuple[Floats, Floats]:
+            first, second = map(function, self.corrected_limits(tail))
+            return np.minimum(first, second), np.maximum(first, second)
+
+        return replace(
+            self,
+            estimate=function(self.estimate),
+            se=lambda: self.se() * np.abs(slopes),
+            corrected=function(self.corrected),
+            corrected_se=self.corrected_se * np.abs(slopes),
+            corrected_limits=limits,
         )
 
     def minus(self, other: Pointwise, correlation: Floats | float = 0.0) -> Pointwise:

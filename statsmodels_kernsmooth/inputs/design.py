@@ -26,6 +26,9 @@ from .new_rows import NewRows
 from .row_wise import check_row_wise, looks_ahead
 from .variable import Variable
 
+# The keys of a response's companions. No formula can name these, because they use no column.
+OFFSET, EXPOSURE, FAILURES = "offset()", "exposure()", "failures()"
+
 
 @dataclass(frozen=True, eq=False)
 class Input:

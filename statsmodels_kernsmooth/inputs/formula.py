@@ -39,6 +39,7 @@ class ParsedFormula:
     response: ast.expr | None
     smooths: list[ParsedSmooth]
     linear: list[tuple[str, ...]]
+    failures: ast.expr | None = None  # the second of two responses
 
 
 def _quoting_advice(code: str) -> str:
@@ -96,7 +97,7 @@ def _restore_names(node: ParseNode) -> None:
         _restore_names(part)
 
 
-def _describe(formula: str) -> patsy.ModelDesc:
+def _describe(formula: str, takes_pair: bool) -> patsy.ModelDesc:
     """Return a formula's terms, if no part of it would be ignored."""
     try:
         tree = parse_formula(formula)
@@ -106,7 +107,8 @@ def _describe(formula: str) -> patsy.ModelDesc:
         advice = f"\n{_quoting_advice(formula)}" if "`" in formula else ""
         raise ValueError(f"Cannot read the formula: {error}{advice}") from None
     *left, right = tree.args
-    if left and left[0].type != "PYTHON_EXPR":
+    is_pair = takes_pair and len(description.lhs_termlist) == 2 and left[0].type == "+"
+    if any(node.type != "PYTHON_EXPR" for node in (left[0].args if is_pair else left)):
         raise ValueError(
             f"{formula!r} must have one response. Write arithmetic inside I(), as in I(y - z)."
         )
@@ -149,11 +151,13 @@ def _smooth(call: ast.Call, namespace: Mapping[str, object]) -> ParsedSmooth:
     return ParsedSmooth(list(call.args), options)
 
 
-def parse(formula: str, namespace: Mapping[str, object]) -> ParsedFormula:
+def parse(
+    formula: str, namespace: Mapping[str, object], *, takes_pair: bool = False
+) -> ParsedFormula:
     """Split a formula, evaluating the options of its smooths in `namespace`."""
     if not isinstance(formula, str):
         raise TypeError(f"The formula must be a string, not {type(formula).__name__}.")
-    description = _describe(formula)
+    description = _describe(formula, takes_pair)
     responses = [factor.code for term in description.lhs_termlist for factor in term.factors]
     smooths, linear = [], []
     for term in description.rhs_termlist:
@@ -169,7 +173,8 @@ def parse(formula: str, namespace: Mapping[str, object]) -> ParsedFormula:
             smooths.append(_smooth(calls[0], namespace))
         elif nodes:
             linear.append(tuple(factor.code for factor in term.factors))
-    return ParsedFormula(syntax(responses[0]) if responses else None, smooths, linear)
+    response, failures, *_ = *map(syntax, responses), None, None
+    return ParsedFormula(response, smooths, linear, failures)
 
 
 def as_regression(

@@ -24,7 +24,17 @@ from .columns import (
     row_labels,
 )
 from .dataset import Dataset, NoRowsError
-from .design import Design, Input, Smooth, complete_rows, is_matrix, scatter
+from .design import (
+    EXPOSURE,
+    FAILURES,
+    OFFSET,
+    Design,
+    Input,
+    Smooth,
+    complete_rows,
+    is_matrix,
+    scatter,
+)
 from .expression import Expression, check_spelling
 from .formula import ParsedFormula, syntax, unwrap_factor
 from .options import check_choice
@@ -36,6 +46,7 @@ MISSING = "missing values"
 MISSING_POLICIES = ("drop", "raise")
 _HEADS = (2, 9)  # code is tried on this many first rows; twice, as one try may agree by chance
 _MOST_COUNT = 1e15  # float64 holds whole numbers exactly up to 9e15
+_NUMERIC_KINDS = ("number", "pair")  # of responses; a pair is successes and failures
 _WIDE = 20  # an array with more columns than this, and than rows, is taken to be transposed
 
 
@@ -50,6 +61,8 @@ class RowOptions:
     freq_weights: object = None
     by: object = None
     missing: str = "drop"
+    offset: object = None
+    exposure: object = None
     borrow: bool = False
 
     @property
@@ -88,7 +101,7 @@ def design_of(
     """Sort a parsed formula's names into a frame's columns and the caller's variables."""
     inputs: dict[str, Input] = {}
 
-    def add(node: ast.expr) -> str:
+    def add(node: ast.expr, key: str = "") -> str:
         inner, coding = unwrap_factor(node)
         expression = Expression.parse(inner, data, namespace, size)
         if not expression.columns:
@@ -98,10 +111,13 @@ def design_of(
                 "s(x, bw=0.5)."
             )
         call = Expression.parse(coding, {}, namespace, -1) if coding else None
-        inputs[ast.unparse(node)] = Input(expression, Variable(expression.label), call)
-        return ast.unparse(node)
+        key = key or ast.unparse(node)
+        inputs[key] = Input(expression, Variable(expression.label), call)
+        return key
 
     response = add(parsed.response) if parsed.response else None
+    if parsed.failures:
+        add(parsed.failures, FAILURES)
     smooths = [Smooth(tuple(map(add, s.variables)), s.options) for s in parsed.smooths]
     linear = [tuple(add(syntax(code)) for code in term) for term in parsed.linear]
     return Design(inputs, response, smooths, linear, formula)
@@ -129,6 +145,10 @@ def read_formula(
         for name in source.expression.columns
     }
     return _Reader(design, columns, options, data, response_kind).read(row_labels(data), subset)
+
+
+def _plain_input(key: str, name: str) -> Input:
+    return Input(Expression(key, [key], {}), Variable(name))
 
 
 def _named_columns(values: Any, default: str) -> dict[str, object]:
@@ -163,11 +183,15 @@ def read_arrays(
     key = None
     if response is not None:
         (key, values), *others = _named_columns(response, "y").items()
-        if others:
+        if len(others) == 1 and response_kind == "pair":
+            columns[FAILURES] = others[0][1]
+        elif others:
             raise ValueError(f"endog must be one column, but has {len(others) + 1}.")
         key += "_" * (key in columns)
         columns[key] = values
-    inputs = {name: Input(Expression(name, [name], {}), Variable(name)) for name in columns}
+    inputs = {
+        name: _plain_input(name, "failures" if name == FAILURES else name) for name in columns
+    }
     index = row_labels(response)
     reader = _Reader(Design(inputs, key, smooths, []), columns, options, None, response_kind)
     return reader.read(row_labels(smoothed) if index is None else index, None)
@@ -190,6 +214,11 @@ class _Reader:
         by = options.by
         self.by_name = str((by if isinstance(by, str) else getattr(by, "name", None)) or "by")
         self.columns = {name: as_column(column, name) for name, column in columns.items()}
+        for key, value in ((OFFSET, options.offset), (EXPOSURE, options.exposure)):
+            if value is not None:
+                label = value if isinstance(value, str) else key.removesuffix("()")
+                self.columns[key] = as_column(row_option(value, key[:-2], data), label)
+                design.inputs[key] = _plain_input(key, label)
         self.extras: dict[str, Column] = {}
         for name, value in options.given.items():
             label = value if isinstance(value, str) else name
@@ -254,11 +283,12 @@ class _Reader:
             if key == self.design.response or any(key in s.keys for s in self.design.smooths):
                 raise ValueError(f"{key} has several columns, so it can only be a linear term.")
             return source, self._checked(np.asarray(raw, dtype=float), name, ignored)
-        if key == self.design.response and self.response_kind == "number":
+        is_response = key == self.design.response and self.response_kind in _NUMERIC_KINDS
+        if is_response or key in (OFFSET, EXPOSURE, FAILURES):
             return source, self._checked(as_numbers(raw, name), name, ignored)
         is_label = key == self.design.response and self.response_kind == "label"
         variable, numbers = Variable.learn(raw, name, as_factor=is_label or bool(source.coding))
-        if self.design.response is None or self.response_kind != "number":
+        if self.design.response is None or self.response_kind not in _NUMERIC_KINDS:
             # In a density, levels that lie closer would get probabilities that sum to over one.
             variable, numbers = variable.with_unit_steps(numbers)
         return replace(source, variable=variable), self._checked(numbers, name, ignored)
@@ -307,6 +337,10 @@ class _Reader:
             is_weightless = np.broadcast_to(is_weightless, self.size)[is_kept]
         if is_weightless.any():
             dataset = dataset.take(~is_weightless, "zero weight")
+        if FAILURES in dataset.values:
+            counted = dataset.values[FAILURES], dataset.values[str(dataset.design.response)]
+            if not (has_trials := np.any(counted, axis=0)).all():
+                dataset = dataset.take(has_trials, "no trials")
         design = dataset.design.observed_in(dataset.values)
         for variable in [source.variable for source in design.inputs.values()] + [dataset.by]:
             count = len(variable.levels) if variable and variable.levels is not None else 0

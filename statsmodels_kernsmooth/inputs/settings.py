@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from ..kernels import Kernel
 from .edges import Bounds
+from .families import Family
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Settings:
     breaks: tuple[float, ...] = ()
     bounds: list[Bounds] = field(default_factory=list)
     boundary: str = ""
+    family: Family | None = None
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ from .selection import AUTO as AUTO
 from .selection import choose, interpolates
 from .selectors import SELECTORS
 from .selectors.scores import Scores
+from .selectors.task import Task
 from .specification import SmoothTests
 from .terms import Positions, Term
 from .terms.linear import Linear
@@ -75,9 +76,29 @@ class RegressionEstimation(CurveEstimation):
         vars(other).update({k: v for k, v in vars(self).items() if k in ("linear", "linear_terms")})
         return other
 
+    @property
+    def is_lone(self) -> bool:
+        """Whether the model has one smooth and no other term."""
+        return len(self.keys) == 1 and not len(self.linear)
+
+    @property
+    def fitted_samples(self) -> list[Sample]:
+        """The rows of each smooth, with the response and the weights that least squares fits."""
+        return self.samples
+
+    def adjusted(self, task: Task) -> Task:
+        """Return a selector's task, with what the kind of response adds to it."""
+        return task
+
+    def choices_for(self, requests: Sequence[Request]) -> list[Choice]:
+        """Return the windows that are asked for."""
+        return choose(self, requests, self.samples)
+
     @override
     def select(self, requests: Sequence[Request]) -> Self:
-        chosen = self.with_choices(choose(self, requests))
+        chosen = self.with_choices(self.choices_for(requests))
+        if self.is_lone:
+            return chosen
         defaults = [j for j, r in enumerate(requests) if r is None]
         for _ in range(_MOST_WIDENINGS if defaults else 0):
             if chosen.fit.is_stable:
@@ -116,13 +137,18 @@ class RegressionEstimation(CurveEstimation):
 
     @override
     def local_bandwidths(self, values: Values, number: int) -> Floats:
-        return self.fit.smooths[number].window.bandwidths_at(self.targets(values, number))
+        return self.windows[number].bandwidths_at(self.targets(values, number))
 
-    def terms(self, *, exact: bool) -> list[Term]:
+    @cached_property
+    def windows(self) -> list[Window]:
+        """Each smooth's kernel and bandwidths."""
+        return [self.window(number, choice) for number, choice in enumerate(self.choices)]
+
+    def terms(self, samples: Sequence[Sample], *, exact: bool) -> list[Term]:
         """Return the model's terms, not yet fitted together; `exact` is that of `LocalFit`."""
         fits = [
-            LocalFit(sample, self.window(j, c), c.degree, self.options.algorithm, exact=exact)
-            for j, (sample, c) in enumerate(zip(self.samples, self.choices, strict=True))
+            LocalFit(sample, window, choice.degree, self.options.algorithm, exact=exact)
+            for sample, window, choice in zip(samples, self.windows, self.choices, strict=True)
         ]
         concurvity = Concurvity(fits)
         smooths = [Smooth(fit, j, concurvity) for j, fit in enumerate(fits)]
@@ -132,14 +158,44 @@ class RegressionEstimation(CurveEstimation):
     def fit(self) -> AdditiveFit:
         """The estimator."""
         # Several terms are solved from each other's values at the rows.
-        return AdditiveFit(self.terms(exact=len(self.keys) > 1 or len(self.linear) > 0))
+        return AdditiveFit(self.terms(self.fitted_samples, exact=not self.is_lone))
 
     @cached_property
     def exact_fit(self) -> AdditiveFit:
         """The estimator whose values at the rows users see."""
         term = self.fit.smooths[0]
         is_exact = term.is_exact or not term.curve().approximates_rows
-        return self.fit if is_exact else AdditiveFit(self.terms(exact=True))
+        return self.fit if is_exact else AdditiveFit(self.terms(self.fitted_samples, exact=True))
+
+    @property
+    def fitted(self) -> Floats:
+        """The fit at each row."""
+        return self.exact_fit.fitted
+
+    @property
+    def residuals(self) -> Floats:
+        """Y less the fit."""
+        return self.exact_fit.residuals
+
+    @property
+    def mean_loss(self) -> float:
+        """The mean over the rows of what the fit minimises locally."""
+        return self.fit.mean_square
+
+    @property
+    def share_explained(self) -> float:
+        """One less the loss over that of a constant; NaN if y is constant."""
+        return self.fit.r_squared
+
+    @property
+    def leave_one_out_squares(self) -> Floats:
+        """The squared error of predicting y from the other observations; NaN if they cannot."""
+        return self.fit.leave_one_out_squares
+
+    @property
+    def convergence(self) -> tuple[bool, int]:
+        """Whether the fit has settled, and the number of sweeps or steps that it took."""
+        return self.fit.is_stable, self.fit.iterations
 
     @cached_property
     def inference(self) -> RegressionInference:
@@ -173,14 +229,19 @@ class RegressionEstimation(CurveEstimation):
         ]
         if not len(self.linear):
             return Positions(values, smooths)
-        is_given, linear = np.zeros(len(self.linear), dtype=bool), None
-        for keys, columns in self.linear_terms.columns_of.items():
-            is_given[columns] = set(keys) <= set(values)
+        is_given, linear = self.given_columns(values), None
         if is_given.any():
             linear = self.linear_terms(values).shifted(self.fit.linear.means)
             linear = linear if is_given.all() else linear.mixed(np.diag(1.0 * is_given))
         unit_variance = self._unit_variance(self._is_unit_effect & ~is_given)
         return Positions(values, smooths, linear, unit_variance)
+
+    def given_columns(self, values: Values) -> Mask:
+        """Return whether each linear column has all its inputs."""
+        is_given = np.zeros(len(self.linear), dtype=bool)
+        for keys, columns in self.linear_terms.columns_of.items():
+            is_given[columns] = set(keys) <= set(values)
+        return is_given
 
     @cached_property
     def _is_unit_effect(self) -> Mask:
@@ -204,7 +265,7 @@ class RegressionEstimation(CurveEstimation):
 
         Residuals sum to zero within each unit, so clustered scores hold none of this.
         """
-        dependence, sample = self.dependence, self.samples[0]
+        dependence, sample = self.dependence, self.fit.sample
         if dependence is None or not is_averaged.any():
             return None
         linear = self.fit.linear
@@ -216,16 +277,19 @@ class RegressionEstimation(CurveEstimation):
         """Return the stretch over which to compare two groups, given that of each: both's."""
         return max(first[0], second[0]), min(first[1], second[1])
 
-    def pooled_residuals(self, choices: Sequence[Sequence[Choice]]) -> Floats:
-        """Return residuals from one curve for all groups, at their narrowest bandwidths."""
+    def narrowest(self, choices: Sequence[Sequence[Choice]]) -> Self:
+        """Return one curve for all groups, at their narrowest bandwidths."""
         by_smooth = zip(*choices, strict=True)
-        narrowest = [min(found, key=lambda choice: choice.bandwidths.prod()) for found in by_smooth]
-        return self.with_choices(narrowest).fit.residuals
+        return self.with_choices([min(c, key=lambda c: c.bandwidths.prod()) for c in by_smooth])
+
+    @override
+    def pooled_residuals(self, choices: Sequence[Sequence[Choice]]) -> Floats:
+        return self.narrowest(choices).fit.residuals
 
     def at_break(self, x: Floats) -> Pointwise:
         """Return one side of the jumps, without the level that both sides share."""
         positions = self.positions({self.key(Direction()): x})
-        return self.inference.pointwise(replace(positions, unit_variance=None))
+        return self.pointwise_at(replace(positions, unit_variance=None), 0, Direction())
 
     @override
     def evaluate(self, values: Values, deriv: int, direction: Direction) -> Floats:
@@ -247,17 +311,26 @@ class RegressionEstimation(CurveEstimation):
     @override
     def pointwise(self, values: Values, deriv: int, direction: Direction) -> Pointwise:
         positions = self.positions(values, direction.number if deriv else None)
-        return self.inference.pointwise(positions, deriv, direction.along)
+        return self.pointwise_at(positions, deriv, direction)
+
+    def pointwise_at(self, at: Positions, deriv: int, direction: Direction) -> Pointwise:
+        """Do as `pointwise` does, given the terms' targets."""
+        return self.inference.pointwise(at, deriv, direction.along)
+
+    @property
+    def supports(self) -> list[LocalFit]:
+        """Fits whose weights show where each smooth has rows to rest on."""
+        return self.fit.smooths
 
     @override
     def is_supported(self, values: Values, direction: Direction) -> Mask:
-        curve = self.fit.smooths[direction.number].curve()
+        curve = self.supports[direction.number].curve()
         at = self.targets(values, direction.number)
         return curve.sums(curve.rows, at, [(MASS, 2)])[0] < _MOST_DRAWN_VARIANCE
 
     @override
     def highest_derivative(self, number: int) -> int:
-        return self.fit.smooths[number].highest_derivative
+        return self.supports[number].highest_derivative
 
     @override
     def cross_validation(self, number: int, bandwidths: Floats) -> Floats:

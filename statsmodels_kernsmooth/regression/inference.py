@@ -74,9 +74,9 @@ class Spread:
 class TermErrors:
     """The errors of a model, as one of its smooths sees them."""
 
-    def __init__(self, fit: AdditiveFit, term: LocalFit, cov_type: str) -> None:
-        self.fit, self.term, self.sample, self.cov_type = fit, term, term.sample, cov_type
-        self.residuals = Residuals(fit, term)
+    def __init__(self, residuals: Residuals, cov_type: str) -> None:
+        self.residuals, self.cov_type = residuals, cov_type
+        self.fit, self.term, self.sample = residuals.fit, residuals.term, residuals.sample
 
     @cached_property
     def errors(self) -> Errors:
@@ -137,9 +137,14 @@ class TermErrors:
 class RegressionInference:
     """Inference on the curves of a model."""
 
-    def __init__(self, fit: AdditiveFit, cov_type: str) -> None:
+    def __init__(
+        self,
+        fit: AdditiveFit,
+        cov_type: str,
+        residuals: Callable[[AdditiveFit, LocalFit], Residuals] = Residuals,
+    ) -> None:
         self.fit, self.sample, self.cov_type = fit, fit.sample, cov_type
-        self.terms = [TermErrors(fit, term, cov_type) for term in fit.smooths]
+        self.terms = [TermErrors(residuals(fit, term), cov_type) for term in fit.smooths]
 
     @cached_property
     def row_errors(self) -> Errors:
@@ -235,7 +240,7 @@ class RegressionInference:
         y = self.sample.examples.y
         assert y is not None
         is_pooled = self.cov_type in POOLING_TYPES and self.fit.is_single
-        if not is_pooled or np.unique(y[:64]).size > 2:
+        if not is_pooled or self.sample.precisions is not None or np.unique(y[:64]).size > 2:
             return None
         low, high = y.min(), y.max()
         return (low, high) if low < high and np.all((y == low) | (y == high)) else None

@@ -5,21 +5,27 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from numpy.typing import ArrayLike
+from statsmodels.genmod.families import Family
+from typing_extensions import override
 
+from ..base.estimation import Estimation
 from ..base.fitting import Bandwidth
 from ..base.grouped_results import GroupedResults
 from ..base.model import KernelModel
 from ..base.settings import breaks_of, kernels_of
 from ..inference.covariance import COV_TYPES
 from ..inputs.dataset import Dataset
+from ..inputs.families import read_family
 from ..inputs.formula import as_regression
 from ..inputs.options import check_count, lists_keywords
 from ..inputs.reading import RowOptions
-from ..inputs.settings import Settings
+from ..inputs.settings import FitOptions, Settings
 from ..inputs.types import Exog
 from ..kernels import Kernel
 from ..smoothing.local_polynomial import MAX_DEGREE
 from .estimation import AUTO, RegressionEstimation
+from .likelihood.estimation import LikelihoodEstimation
+from .likelihood.results import LocalLikelihoodResults
 from .results import LocalPolynomialResults
 
 
@@ -44,6 +50,11 @@ class LocalPolynomial(KernelModel[LocalPolynomialResults]):
         Labels of groups, each of which gets a fit of its own.
     breaks : sequence, optional
         Known jump points, across which nothing is smoothed. A row on one lies to its right.
+    family : statsmodels family, optional
+        Makes the fit a local likelihood. `endog` may then hold successes and failures.
+    offset, exposure : array_like, optional
+        With a family: what each row adds to the linear predictor, and what its mean is
+        proportional to.
 
     Notes
     -----
@@ -83,9 +94,14 @@ class LocalPolynomial(KernelModel[LocalPolynomialResults]):
         missing: str = "drop",
         by: ArrayLike | None = None,
         breaks: ArrayLike | None = None,
+        family: Family | None = None,
+        offset: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
     ) -> None:
-        rows = RowOptions(weights, freq_weights, by, missing)
-        self._from_arrays(endog, exog, rows, degree=degree, kernel=kernel, breaks=breaks)
+        rows = RowOptions(weights, freq_weights, by, missing, offset, exposure)
+        self._from_arrays(
+            endog, exog, rows, degree=degree, kernel=kernel, breaks=breaks, family=family
+        )
 
     @classmethod
     def _read_settings(
@@ -94,6 +110,7 @@ class LocalPolynomial(KernelModel[LocalPolynomialResults]):
         degree: int | str | None = None,
         kernel: str | Kernel = "gaussian",
         breaks: ArrayLike | None = None,
+        family: Family | None = None,
     ) -> Settings:
         kernels, degree = kernels_of(dataset, kernel), cls._degree if degree is None else degree
         if any(kernel.signed for kernel in kernels):
@@ -108,7 +125,22 @@ class LocalPolynomial(KernelModel[LocalPolynomialResults]):
             else check_count(value, "degree", 0, MAX_DEGREE, " Or pass 'auto'.")
             for value in degrees
         ]
-        return Settings(kernels, degrees, breaks_of(dataset, breaks))
+        points = breaks_of(dataset, breaks)
+        return Settings(kernels, degrees, points, family=read_family(dataset, family))
+
+    @classmethod
+    @override
+    def _classes(
+        cls, settings: Settings, options: FitOptions
+    ) -> tuple[type[Estimation], type[LocalPolynomialResults]]:
+        if settings.family:
+            return LikelihoodEstimation, LocalLikelihoodResults
+        return super()._classes(settings, options)
+
+    @property
+    def family(self) -> Family | None:
+        """The family, with its link."""
+        return self._settings.family and self._settings.family.built
 
     @property
     def degree(self) -> int | str:
@@ -171,9 +203,12 @@ class _FixedDegree(LocalPolynomial):
         missing: str = "drop",
         by: ArrayLike | None = None,
         breaks: ArrayLike | None = None,
+        family: Family | None = None,
+        offset: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
     ) -> None:
-        rows = RowOptions(weights, freq_weights, by, missing)
-        self._from_arrays(endog, exog, rows, kernel=kernel, breaks=breaks)
+        rows = RowOptions(weights, freq_weights, by, missing, offset, exposure)
+        self._from_arrays(endog, exog, rows, kernel=kernel, breaks=breaks, family=family)
 
 
 class NadarayaWatson(_FixedDegree):

@@ -63,7 +63,7 @@ def _notes(results: LocalPolynomialResults) -> list[str]:
             "Each fit holds other terms at their means, and other variables of "
             "its smooth at their medians."
         )
-    squares = estimation.fit.sample.weighted(np.nan_to_num(estimation.fit.leave_one_out_squares))
+    squares = estimation.samples[0].weighted(np.nan_to_num(estimation.leave_one_out_squares))
     worst = squares.argmax()
     if squares[worst] > 0.5 * squares.sum() and estimation.fit.leverage[worst] > _ALONE:
         others = np.sqrt(np.delete(squares, worst).sum() / (results.nobs - 1))

@@ -107,7 +107,7 @@ class LocalPolynomialResults(
         estimation = self._estimation
         if estimation.dataset.condensed:
             return at_fitted_rows(estimation)
-        return estimation.dataset.rows("fittedvalues").wrap(estimation.exact_fit.fitted)
+        return estimation.dataset.rows("fittedvalues").wrap(estimation.fitted.copy())
 
     @property
     def resid(self) -> ByPoint:
@@ -115,7 +115,7 @@ class LocalPolynomialResults(
         estimation = self._estimation
         if estimation.dataset.condensed:
             return at_fitted_rows(estimation, residuals=True)
-        return estimation.dataset.rows("resid").wrap(estimation.exact_fit.residuals.copy())
+        return estimation.dataset.rows("resid").wrap(estimation.residuals.copy())
 
     @property
     def leverage(self) -> ByPoint:
@@ -148,7 +148,7 @@ class LocalPolynomialResults(
     @cached_property
     def rsquared(self) -> float:
         """One less the residual sum of squares over the total; NaN if the response is constant."""
-        return float(self._estimation.fit.r_squared)
+        return float(self._estimation.share_explained)
 
     @property
     def rsquared_adj(self) -> float:
@@ -159,27 +159,26 @@ class LocalPolynomialResults(
     @cached_property
     def aicc(self) -> float:
         """The corrected AIC of Hurvich, Simonoff and Tsai (1998), which ``bw="aic"`` minimises."""
-        fit = self._estimation.fit
-        penalty = aicc_penalty(fit.sample.mean(fit.leverage), fit.sample.effective_size)
-        return float(np.log(max(fit.mean_square, 1e-300)) + penalty)
+        estimation, sample = self._estimation, self._estimation.samples[0]
+        penalty = aicc_penalty(sample.mean(estimation.fit.leverage), sample.effective_size)
+        return float(np.log(max(estimation.mean_loss, 1e-300)) + penalty)
 
     @cached_property
     def loo_rmse(self) -> float:
         """The root mean squared leave-one-out error, over rows with a neighbour in reach."""
-        fit = self._estimation.fit
-        squares = fit.leave_one_out_squares
-        share = fit.sample.mean(np.isfinite(squares) * 1.0)
-        return float(np.sqrt(fit.sample.mean(np.nan_to_num(squares)) / share)) if share else np.nan
+        sample, squares = self._estimation.samples[0], self._estimation.leave_one_out_squares
+        share = sample.mean(np.isfinite(squares) * 1.0)
+        return float(np.sqrt(sample.mean(np.nan_to_num(squares)) / share)) if share else np.nan
 
     @cached_property
     def converged(self) -> bool:
         """Whether backfitting found smooths that the data tell apart; always true with one."""
-        return bool(self._estimation.fit.is_stable)
+        return bool(self._estimation.convergence[0])
 
     @cached_property
     def iterations(self) -> int:
         """The number of sweeps that backfitting took."""
-        return self._estimation.fit.iterations
+        return self._estimation.convergence[1]
 
     @property
     def mle_retvals(self) -> dict[str, int]:
@@ -494,7 +493,10 @@ class LocalPolynomialResults(
         estimation = self._estimation.for_method(check_test_method(method))
         estimation.dataset.require_rows("test_parametric()")
         regressors, residuals = read_least_squares(ols_results, estimation.dataset)
-        tests = [partial(test.parametric, regressors, residuals) for test in estimation.tests]
+        tests = [
+            partial(test.parametric, test.sample, regressors, residuals)
+            for test in estimation.tests
+        ]
         null = "the parametric model is correctly specified"
         test = run_test(null, lambda *draw: [test(*draw) for test in tests], reps, rng)
         draw = partial(plots.against_parametric, estimation, residuals)

@@ -15,7 +15,7 @@ from ..inputs.bandwidths import selector_name
 from ..smoothing.choice import Choice, Request
 from ..smoothing.joint_sample import JointSample
 from ..smoothing.local_polynomial import LocalFit
-from ..smoothing.regressors import first_dependent
+from ..smoothing.regressors import Regressors, first_dependent
 from ..smoothing.sample import Sample
 from .polynomials import Polynomials, Projection
 from .selectors import JOINT_SELECTORS, SELECTORS, joint, plugin
@@ -33,14 +33,15 @@ _START_DEGREE = 4
 _INTERPOLATING_SHARE, _FEW_VALUES = 0.5, 50
 
 
-def choose(estimation: RegressionEstimation, requests: Sequence[Request]) -> list[Choice]:
-    """Select each smooth's bandwidth on what the other terms leave of y."""
+def choose(
+    estimation: RegressionEstimation, requests: Sequence[Request], samples: Sequence[Sample]
+) -> list[Choice]:
+    """Select each smooth's bandwidth on what the other terms leave of the samples' y."""
     _check_distinct(estimation)
-    samples, numbers = estimation.samples, list(range(len(requests)))
-    is_alone = len(requests) == 1 and not len(estimation.linear)
-    if is_alone or all(_is_settled(estimation, j, requests[j]) for j in numbers):
+    numbers = list(range(len(requests)))
+    if estimation.is_lone or are_settled(estimation, requests):
         return [_choice(estimation, j, requests[j], samples[j]) for j in numbers]
-    parts, residuals = _polynomial_start(estimation)
+    parts, residuals = polynomial_start(samples, estimation.linear)
     choices = {}
     for j in numbers + numbers[:-1]:  # until each was selected with all others fitted
         sample = samples[j].with_y(residuals + parts[j])
@@ -71,9 +72,8 @@ def _check_distinct(estimation: RegressionEstimation) -> None:
 
 
 @serial_blas
-def _polynomial_start(estimation: RegressionEstimation) -> tuple[list[Floats], Floats]:
+def polynomial_start(samples: Sequence[Sample], linear: Regressors) -> tuple[list[Floats], Floats]:
     """Return each smooth's part of a flexible least-squares fit, and the residuals."""
-    samples, linear = estimation.samples, estimation.linear
     bases = [Polynomials(sample, _START_DEGREE, bounded=True).at_rows for sample in samples]
     y, centred = samples[0].centred_y, linear.shifted(linear.dense(slice(1))[:, 0])
     start = Projection(samples[0], *bases, centred, np.ones((1, y.size)))
@@ -82,8 +82,12 @@ def _polynomial_start(estimation: RegressionEstimation) -> tuple[list[Floats], F
     return list(map(np.matmul, by_smooth, bases)), y - start.rows.combined(coefs)
 
 
+def are_settled(estimation: RegressionEstimation, requests: Sequence[Request]) -> bool:
+    """Return whether the requests leave nothing to choose from y."""
+    return all(_is_settled(estimation, j, request) for j, request in enumerate(requests))
+
+
 def _is_settled(estimation: RegressionEstimation, number: int, request: Request) -> bool:
-    """Return whether a request leaves nothing to choose from y."""
     is_fixed = not estimation.options.adaptive and estimation.settings.degrees[number] != AUTO
     return isinstance(request, Choice) or (isinstance(request, np.ndarray) and is_fixed)
 
@@ -100,7 +104,7 @@ def _choice(
     estimation.check_selectable(number, sample)
     varies = request is None if options.adaptive is None else options.adaptive
     task = Task(sample, estimation.settings.kernels[number], degrees, varies, options.deriv)
-    is_joint = isinstance(sample, JointSample)
+    task, is_joint = estimation.adjusted(task), isinstance(sample, JointSample)
     if isinstance(request, np.ndarray):
         choice = (joint.with_degree if is_joint else plugin.nearest)(task, Choice(request))
     else:

@@ -1,5 +1,7 @@
 """Tests of the form of a regression's smooths."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._caching import cached_property
@@ -11,6 +13,7 @@ from ..smoothing.joint_curve import JointWindow
 from ..smoothing.joint_sample import JointSample
 from ..smoothing.local_polynomial import LocalFit
 from ..smoothing.regressors import Regressors
+from ..smoothing.sample import Sample
 from .additive import AdditiveFit
 from .polynomials import Polynomials, Projection
 
@@ -19,13 +22,19 @@ _OTHERS_DEGREE = 5
 # A variable is tested across its quartiles, or across a factor's levels up to this many, so that
 # each group keeps enough rows.
 _QUANTILE_GROUPS, _MOST_GROUPS = 4, 20
+# Scoring steps to a null that is not linear in y. If it is true, they start near it.
+_NULL_STEPS = 2
 
 
 class SmoothTests:
     """Tests of one smooth of a model, with the other terms left free."""
 
-    def __init__(self, fit: AdditiveFit, number: int) -> None:
+    def __init__(
+        self, fit: AdditiveFit, number: int, relinearise: Callable[[Floats], Sample] | None = None
+    ) -> None:
+        """`relinearise` gives the working sample at another fit, if the model is not linear."""
         self.fit, self.number, self.sample = fit, number, fit.smooths[number].sample
+        self.relinearise = relinearise
 
     @cached_property
     def bins(self) -> Bins:
@@ -49,16 +58,27 @@ class SmoothTests:
         others = [term.sample for j, term in enumerate(self.fit.smooths) if j != self.number]
         flexible = [Polynomials(rows, _OTHERS_DEGREE, bounded=True).at_rows for rows in others]
         null = Projection(sample, own, *beyond, self.fit.linear.columns, *flexible)
-        return self.parametric(null.rows, null.residuals(y), reps, rng)
+        residuals = null.residuals(y)
+        for _ in range(_NULL_STEPS if self.relinearise else 0):
+            assert self.relinearise is not None
+            sample = self.relinearise(sample.y - residuals)
+            residuals = Projection(sample, null.rows).residuals(sample.centred_y)
+        return self.parametric(sample, null.rows, residuals, reps, rng)
 
     @serial_blas
     def parametric(
-        self, regressors: Regressors, residuals: Floats, reps: int, rng: np.random.Generator
+        self,
+        sample: Sample,
+        regressors: Regressors,
+        residuals: Floats,
+        reps: int,
+        rng: np.random.Generator,
     ) -> Outcome:
         """Test that the residuals of a least-squares fit have no pattern along the smooth."""
         if self._is_rounding(residuals):
             return Outcome(0.0, 1.0)
-        return parametric_form(self.sample, self.bins, regressors, residuals, reps, rng)
+        bins = self.bins if sample is self.sample else Bins.of_equal_mass(sample)
+        return parametric_form(sample, bins, regressors, residuals, reps, rng)
 
     def significance(self, along: int, reps: int, rng: np.random.Generator) -> Outcome:
         """Test that one variable adds nothing to the smooth's others."""

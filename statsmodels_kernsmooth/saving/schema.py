@@ -10,6 +10,7 @@ from ..inference.estimates import Estimates
 from ..inputs.dataset import Condensed, Dataset
 from ..inputs.design import Design, Input, Smooth
 from ..inputs.expression import Expression
+from ..inputs.families import Family
 from ..inputs.settings import FitOptions, Settings
 from ..inputs.variable import Variable
 from ..kernels import Kernel, PiecewiseProfile
@@ -41,6 +42,7 @@ KERNEL = Record(
     _pieces=Key("pieces", PIECES, default=None),
     _infinite_from=Key("infinite_from", default=math.inf),
 )
+FAMILY = Record(Family, name="name", options="options", link="link", link_options="link_options")
 SETTINGS = Record(
     Settings,
     kernels=Key("kernels", KERNEL.each()),
@@ -48,6 +50,7 @@ SETTINGS = Record(
     breaks="breaks",
     bounds="bounds",
     boundary="boundary",
+    family=Key("family", FAMILY, default=None),
 )
 OPTIONS = Record(
     FitOptions,

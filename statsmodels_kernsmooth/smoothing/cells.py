@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,14 @@ def _edges(sample: Sample, sparsity: Sparsity, count: int) -> Floats:
     )
 
 
+def _by_fold(sample: Sample, edges: Floats) -> Floats:
+    assert sample.dependence is not None
+    folds, count = sample.dependence.folds, edges.size + 1
+    index, size = folds * count + sample.axis.index(edges), (folds.max() + 1) * count
+    columns = sample.mass, sample.weighted(sample.centred_y)
+    return np.array([np.bincount(index, column, size).reshape(-1, count) for column in columns])
+
+
 @dataclass(frozen=True, eq=False)
 class Cells:
     """The cells that hold rows, in order.
@@ -47,6 +55,10 @@ class Cells:
         The standard deviation of x, and the mean squared deviation of y, within each cell.
     mass, size : ndarray
         The sum of the weights, and Kish's effective number of rows.
+    noise : ndarray or None
+        The variance of each mean, up to a constant, if a model gives that.
+    by_fold : ndarray or None
+        For a regression on dependent rows, the mass and the sums of y, with a row for each fold.
     """
 
     sample: Sample
@@ -59,6 +71,8 @@ class Cells:
     y_variance: Floats
     mass: Floats
     size: Floats
+    noise: Floats | None
+    by_fold: Floats | None
 
     @classmethod
     def of(cls, sample: Sample, sparsity: Sparsity, count: int) -> Cells:
@@ -67,12 +81,17 @@ class Cells:
         columns = [sample.mass] if sample.y is None else sample.y_columns(1)
         if sample.weights is not None:
             columns.append(sample.weight_power(2))
+        if sample.precisions is not None:
+            columns.append(sample.weighted(1 / sample.precisions, 2))
         moments = sample.axis.moments(edges, columns, uniform=False, n_full=1)[1]
         filled = np.flatnonzero(moments[0, :, 0] > 1e-140)
         mass, lows, highs = moments[0, filled, 0], edges[filled - 1], edges[filled]
         offset, square = moments[0, filled, 1:3].T / mass
         y, y_square = np.zeros((2, 1)) if sample.y is None else moments[1:3, filled, 0] / mass
         radii, variance = (highs - lows) / 2, y_square - y * y
+        squares = iter(moments[1 if sample.y is None else 3 :, filled, 0] / mass**2)
+        size = mass if sample.weights is None else (1 / next(squares)).clip(1)
+        is_held_out = sample.dependence is not None and sample.y is not None
         return cls(
             sample,
             sparsity,
@@ -83,7 +102,24 @@ class Cells:
             x_spread=radii * np.sqrt(_beyond_rounding(square - offset * offset, 1.0)),
             y_variance=_beyond_rounding(variance, y_square),
             mass=mass,
-            size=mass if sample.weights is None else (mass**2 / moments[-1, filled, 0]).clip(1),
+            size=size,
+            noise=next(squares, None),
+            by_fold=_by_fold(sample, edges)[:, :, filled] if is_held_out else None,
+        )
+
+    def linearised(self, intercepts: Floats, slopes: Floats, weights: Floats) -> Cells:
+        """Return the cells of a response that is linear in y, and has these further precisions."""
+        noise = 1 / self.size if self.noise is None else self.noise
+        shares, folds = weights * (self.mass.sum() / (weights @ self.mass)), self.by_fold
+        if folds is not None:
+            folds = np.array([folds[0], intercepts * folds[0] + slopes * folds[1]]) * shares
+        return replace(
+            self,
+            y=intercepts + slopes * self.y,
+            y_variance=slopes**2 * self.y_variance,
+            mass=self.mass * shares,
+            noise=noise / weights,
+            by_fold=folds,
         )
 
     @cached_property
@@ -104,18 +140,6 @@ class Cells:
     def sides(self) -> Indices:
         """The stretch between breaks that each cell lies in."""
         return np.searchsorted(self.sample.axis.breaks, self.x, side="right")
-
-    def by_fold(self) -> tuple[Floats, Floats]:
-        """Return the cells' mass and their sums of y, in a row for each fold of dependent rows."""
-        sample = self.sample
-        assert sample.dependence is not None
-        folds, count = sample.dependence.folds, self.edges.size + 1
-        index, size = folds * count + sample.axis.index(self.edges), (folds.max() + 1) * count
-        mass, totals = (
-            np.bincount(index, column, size).reshape(-1, count)[:, self.filled]
-            for column in (sample.mass, sample.weighted(sample.centred_y))
-        )
-        return mass, totals
 
     def merged(self, count: int) -> Indices:
         """Number the cells by run, such that about `count` runs of equal length cover the bulk."""

@@ -42,7 +42,9 @@ class JointSample(Sample):
 
     def with_x(self, x: Floats, factors: Sequence[Factor | None]) -> JointSample:
         """Return the same rows in other variables."""
-        return JointSample(x, self.y, tuple(factors), **self.row_options)
+        sample = JointSample(x, self.y, tuple(factors), **self.row_options)
+        sample.precisions = self.precisions
+        return sample
 
     def only(self, numbers: Sequence[int]) -> JointSample:
         """Return the same rows in some of the variables."""

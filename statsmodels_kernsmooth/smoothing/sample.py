@@ -78,6 +78,8 @@ class Sample:
     resolution = 0.0
     # The variance of y that nodes hide within themselves.
     scatter = 0.0
+    # One over the variance of each y, up to a constant, if a model gives that.
+    precisions: Floats | None = None
 
     def __init__(
         self,
@@ -91,13 +93,15 @@ class Sample:
     ) -> None:
         self.x, self.y, self.counts, self.dependence = x, y, counts, dependence
         self.axis = Axis(x, breaks)
-        if weights is not None:
-            weights = weights / weights.max()
-            weights /= np.average(weights, weights=counts)
-        self.weights = weights
-        self.mass = product(weights, counts)
+        self._set_weights(weights)
         # The weights average one, so the number of observations is also the total mass.
         self.nobs = float(len(x) if counts is None else counts.sum())
+
+    def _set_weights(self, weights: Floats | None) -> None:
+        if weights is not None:
+            weights = weights / weights.max()
+            weights /= np.average(weights, weights=self.counts)
+        self.weights, self.mass = weights, product(weights, self.counts)
 
     @property
     def examples(self) -> Sample:
@@ -254,6 +258,18 @@ class Sample:
         sample.y = y
         for name in ("y_centre", "centred_y"):
             vars(sample).pop(name, None)
+        return sample
+
+    def reweighted(self, y: Floats, factors: Floats | None, precisions: Floats | None) -> Sample:
+        """Return the rows with another y, and factors on their weights. Quantiles of x stay."""
+        sample = copy.copy(self)
+        for name in vars(self):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                del vars(sample)[name]
+        if self.x.ndim == 1:
+            vars(sample).update(_quantiles=self._quantiles, landmarks=self.landmarks)
+        sample.y, sample.precisions = y, precisions
+        sample._set_weights(product(self.weights, factors))
         return sample
 
     def engine_rows(self, columns: Sequence[Floats | None], algorithm: str) -> Rows:

@@ -72,8 +72,8 @@ def test_a_new_term(monkeypatch, formula):
     data = data.assign(y=data.y + 5 * (data.x > cut), step=1.0 * (data.x > cut))
     expected = smk.local_linear(formula + " + step", data, weights="w").fit(1e4)
 
-    def with_step(self, *, exact):
-        return [*terms(self, exact=exact), Step("x", cut, self.samples[0])]
+    def with_step(self, samples, *, exact):
+        return [*terms(self, samples, exact=exact), Step("x", cut, samples[0])]
 
     monkeypatch.setattr(RegressionEstimation, "terms", with_step)
     res = smk.local_linear(formula, data, weights="w").fit(1e4)

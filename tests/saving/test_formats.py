@@ -19,7 +19,8 @@ RECORDS = {name: table for name, table in vars(schema).items() if isinstance(tab
 KEYS = {
     "PIECES": "breaks origins scales coefs tail",
     "KERNEL": "name order radial pieces? infinite_from?",
-    "SETTINGS": "kernels degrees breaks bounds boundary",
+    "FAMILY": "name options link link_options",
+    "SETTINGS": "kernels degrees breaks bounds boundary family?",
     "OPTIONS": "adaptive cov_type algorithm deriv use_t",
     "VARIABLE": "name kind origin zone levels positions",
     "EXPRESSION": "code columns variables is_local transforms",
@@ -83,11 +84,11 @@ def test_no_field_is_left_out(name):
 def test_what_a_later_release_adds_is_refused():
     state = state_of(FITS["density"]())
     for model, change in [
-        ("KernelDensity", {"settings": state["settings"] | {"family": "poisson"}}),
+        ("KernelDensity", {"settings": state["settings"] | {"censoring": "left"}}),
         ("KernelDensity", {"dependence": ("spatial", {})}),
         ("LaterModel", {}),
     ]:
-        with pytest.raises(ValueError, match=r"(family|spatial|LaterModel).*Upgrade"):
+        with pytest.raises(ValueError, match=r"(censoring|spatial|LaterModel).*Upgrade"):
             restore(2, model, state | change)
 
 

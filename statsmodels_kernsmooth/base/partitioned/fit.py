@@ -38,6 +38,8 @@ def check_settings(settings: Settings) -> None:
     """Refuse a model whose sums nodes cannot give."""
     if not isinstance(settings.kernels[0].profile, GaussianProfile):
         raise refusal(f"The {settings.kernels[0]} kernel", "Use the Gaussian kernel.")
+    if settings.family:
+        raise refusal("A family")
     if settings.boundary == "transform":
         raise refusal("boundary='transform'", "Write the transform in the formula.")
 

@@ -6,6 +6,7 @@ restricted likelihood (REML). Unlike cross-validation, that gains little by fitt
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,6 +32,9 @@ _LINE_ADVANTAGE = 2.7
 _SPREAD_WINDOW = 0.375
 # No stretch counts as quieter than this share of the average spread.
 _LEAST_SPREAD = 0.1
+# A model leaves less to learn, so its dispersion is averaged more widely, and with this share of
+# all information on the overall one. REML then takes it as known, by so many degrees of freedom.
+_DISPERSION_WINDOW, _DISPERSION_PRIOR, _KNOWN_DF = 0.75, 0.03, 1e7
 # With fewer values of x, or more rows at each, their means are features of the curve. Otherwise
 # they may hold shocks that tied rows share, as copies or one person's rows do.
 _FEW_VALUES, _WELL_MEASURED = 20, 50
@@ -58,8 +62,8 @@ class Pilot:
     has_shocks: bool
 
 
-def _neighbour_residuals(cells: Cells) -> tuple[Floats, Floats]:
-    """Return each mean's squared departure from its neighbours' line, and one over its rows.
+def _neighbour_residuals(cells: Cells, noise: Floats) -> tuple[Floats, Floats]:
+    """Return each mean's squared departure from its neighbours' line, and its `noise`.
 
     These are the residuals of Gasser, Sroka and Jennen-Steinmetz (1986). A cell at an end or a
     break takes the residual beside it.
@@ -67,14 +71,14 @@ def _neighbour_residuals(cells: Cells) -> tuple[Floats, Floats]:
     count = cells.x.size
     inner = 1 + np.flatnonzero(cells.sides[:-2] == cells.sides[2:])
     if inner.size == 0:
-        return (cells.y - cells.y.mean()) ** 2, np.ones(count)
+        return (cells.y - cells.y.mean()) ** 2, np.full(count, noise.mean())
     nearest = np.interp(np.arange(count), inner, np.arange(inner.size)).round().astype(np.intp)
     three = inner[nearest] + np.array([[-1], [0], [1]])
     before, at, after = cells.x[three]
     share = (at - before) / (after - before)
     weights = np.array([share - 1, np.ones(count), -share])
     norms, departures = (weights**2).sum(axis=0), (weights * cells.y[three]).sum(axis=0)
-    return departures**2 / norms, (weights**2 / cells.size[three]).sum(axis=0) / norms
+    return departures**2 / norms, (weights**2 * noise[three]).sum(axis=0) / norms
 
 
 def means_are_features(sizes: Floats, is_tied: Mask | bool = True) -> bool:
@@ -89,7 +93,7 @@ def _precisions(cells: Cells) -> tuple[Floats, float, float]:
     Those are the degrees of freedom that fix the precisions' scale, if any, and the share of the
     variance that the rows of a cell have in common.
     """
-    size, (squares, inverse_size) = cells.size, _neighbour_residuals(cells)
+    size, (squares, inverse_size) = cells.size, _neighbour_residuals(cells, 1 / cells.size)
     within_df = float(np.sum(size - 1))
     within = float(size @ cells.y_variance) / within_df if within_df > 1e-6 else 0.0
     is_known = within > 0 and means_are_features(size, cells.x_spread == 0)
@@ -109,6 +113,28 @@ def _precisions(cells: Cells) -> tuple[Floats, float, float]:
     # Rows of next to no weight must have next to no say.
     say = np.minimum(cells.mass / size / _LEAST_SPREAD, 1)
     return independent * say / variances, within_df if is_known else 0.0, shared
+
+
+def _from_model(cells: Cells, least: float) -> tuple[Floats, float, float]:
+    """Do as `_precisions` does, where a model gives the variances but for a dispersion.
+
+    That is a ratio of sums, because one event where none was likely would swamp a mean of ratios.
+    """
+    assert cells.noise is not None
+    squares, noise = _neighbour_residuals(cells, cells.noise)
+    within = np.array([cells.y_variance / cells.noise, cells.size - 1]) / (cells.noise * cells.size)
+    between = np.array([squares / noise, np.ones(noise.size)]) / (noise * cells.size)
+    is_known = within[0].any() and means_are_features(cells.size, cells.x_spread == 0)
+    observed, expected = within if is_known else within + between
+    overall = observed.sum() / expected.sum() or 1.0
+    places = cells.places * (GRID_STEPS / _DISPERSION_WINDOW)
+    prior = _DISPERSION_PRIOR * expected.sum()
+    near = by_grid(places)([observed, expected]) + prior * np.array([[overall], [1]])
+    dispersion = np.interp(places, np.arange(near.shape[1]), near[0] / near[1]).clip(least)
+    # Tied rows that share shocks scatter their means more than their own scatter implies, by over
+    # two standard errors.
+    excess = between[0].sum() / (between[1] @ dispersion) / (1 + 4 / np.sqrt(noise.size))
+    return 1 / (cells.noise * dispersion * (1 if is_known else max(excess, 1))), _KNOWN_DF, 0.0
 
 
 def _tune(spline: Spline, extra_df: float) -> tuple[float, float, float]:
@@ -132,8 +158,9 @@ def _tune(spline: Spline, extra_df: float) -> tuple[float, float, float]:
 
 def _design_effect(cells: Cells, spline: Spline, scale: float, unit: float) -> float:
     """Return how much noisier than REML thinks the means are, if dependent rows are held out."""
+    assert cells.by_fold is not None
     effects, errors = _DESIGN_EFFECTS, []
-    for mass, totals in zip(*cells.by_fold(), strict=True):
+    for mass, totals in zip(*cells.by_fold, strict=True):
         kept = (1 - mass / cells.mass).clip(1e-12)
         held_out = totals / mass.clip(1e-300) / unit
         y = np.where(kept > 1e-6, (spline.y - (1 - kept) * held_out) / kept, spline.y)
@@ -142,9 +169,11 @@ def _design_effect(cells: Cells, spline: Spline, scale: float, unit: float) -> f
     return float(effects[np.sum(errors, axis=0).argmin()])
 
 
-def _fit(cells: Cells) -> Pilot:
+def fit_spline(cells: Cells, least_dispersion: float = 0.0) -> Pilot:
     """Average the splines of each penalty, and the line, by their likelihood."""
-    precisions, within_df, shared = _precisions(cells)
+    precisions, within_df, shared = (
+        _precisions(cells) if cells.noise is None else _from_model(cells, least_dispersion)
+    )
     length = float(np.median(cells.lengths))
     unit = float(precisions.mean()) ** -0.5
     rates = length / np.append(length, (cells.lengths[1:] + cells.lengths[:-1]) / 2)
@@ -163,6 +192,8 @@ def _fit(cells: Cells) -> Pilot:
     shares = special.softmax(-deviances / 2)
     # Where dependent rows have overruled the likelihood, holding them out has judged the line too.
     line_share = special.expit(_LINE_ADVANTAGE - (lines[best] - deviances[best])) * (effect == 1)
+    # Events say so little of a bend that favouring the line would add 5% to 15% to their error.
+    line_share *= cells.noise is None
     values, slopes, leverages = sum(
         share * np.array(spline.smooth(np.array([scale / effect, 0.0]))).transpose(0, 2, 1)
         for share, spline, scale in zip(shares, splines, scales, strict=True)
@@ -175,11 +206,11 @@ def _fit(cells: Cells) -> Pilot:
     return Pilot(cells, values * unit, slopes * unit / length, float(leverages.sum()), has_shocks)
 
 
-def fit_pilot(sample: Sample) -> Pilot:
+def fit_pilot(sample: Sample, fit: Callable[[Cells], Pilot] = fit_spline) -> Pilot:
     """Return the pilot, on cells as fine as its detail needs."""
     sparsity = Sparsity.of(sample)
     for count in _CELL_COUNTS:
-        pilot = _fit(Cells.of(sample, sparsity, count))
+        pilot = fit(Cells.of(sample, sparsity, count))
         if pilot.df < count / 4 or not pilot.cells.x_spread.any():
             break
     return pilot

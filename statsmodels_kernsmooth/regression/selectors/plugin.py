@@ -76,7 +76,8 @@ class _PlugIn:
 
     def __init__(self, task: Task) -> None:
         sample, kernel, deriv = task.sample, task.kernel, task.deriv
-        self.sample, self.kernel, self.pilot = sample, kernel, fit_pilot(sample)
+        self.sample, self.kernel, self.pilot = sample, kernel, fit_pilot(sample, task.pilot)
+        self.information = task.information
         self.conversion = from_gaussian(kernel, sample.effective_size)
         # A cubic spline has no higher derivative worth matching; theirs need similar windows.
         self.deriv, cells = min(deriv, 1), self.pilot.cells
@@ -182,7 +183,7 @@ class _PlugIn:
     @cached_property
     def _each_cell(self) -> Points:
         """A point for each cell, with its sum of squared weights."""
-        cells = self.pilot.cells
+        cells = replace(self.pilot.cells, mass=self.pilot.cells.mass * self.information)
         return cells.points(np.arange(cells.x.size), cells.mass**2 / cells.size)
 
     def _noise(self, degree: int, at: Floats, bandwidths: Floats) -> Floats:

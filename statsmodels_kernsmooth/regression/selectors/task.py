@@ -7,9 +7,11 @@ from typing import TypeVar, cast
 import numpy as np
 
 from ...kernels import Kernel
+from ...smoothing.cells import Cells
 from ...smoothing.choice import Choice
 from ...smoothing.sample import Sample
 from ...smoothing.search import Selection
+from .pilot import Pilot, fit_spline
 
 SampleT = TypeVar("SampleT", bound=Sample)
 
@@ -23,6 +25,9 @@ class Task:
     degrees: tuple[int, ...]  # those to choose among
     varies: bool  # whether windows are to widen where rows are sparse
     deriv: int  # the derivative that they are to suit
+    pilot: Callable[[Cells], Pilot] = fit_spline
+    # What an average row is worth where a window must hold enough; less than one for rare events.
+    information: float = 1.0
 
 
 Selector = Callable[[Task], Choice]

@@ -1,0 +1,95 @@
+"""Read ``family``: one of statsmodels' families, kept as plain data so that it can be saved."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from statsmodels.genmod import families
+
+from .._caching import cached_property
+from .columns import BadRowsError
+from .dataset import Dataset
+from .design import EXPOSURE, FAILURES, OFFSET
+
+# What each family's response must be, and the test of that.
+_NOT_NEGATIVE = ("at least 0", lambda y: y >= 0)
+_POSITIVE = ("above 0", lambda y: y > 0)
+_RANGES = {
+    "Binomial": ("between 0 and 1", lambda y: (y >= 0) & (y <= 1)),
+    "Poisson": _NOT_NEGATIVE,
+    "NegativeBinomial": _NOT_NEGATIVE,
+    "Tweedie": _NOT_NEGATIVE,
+    "Gamma": _POSITIVE,
+    "InverseGaussian": _POSITIVE,
+    "Gaussian": ("finite", np.isfinite),
+}
+_FAMILY_OPTIONS = {"NegativeBinomial": "alpha", "Tweedie": "var_power"}
+_LINK_OPTIONS = {"Power": "power", "NegativeBinomial": "alpha"}
+_PLAIN_LINKS = (
+    "Logit Probit Cauchy CLogLog LogLog Log LogC Identity Sqrt InversePower InverseSquared"
+)
+
+
+@dataclass(frozen=True)
+class Family:
+    """The names of a family's class and its link's, and the arguments of each."""
+
+    name: str
+    options: dict[str, float]
+    link: str
+    link_options: dict[str, float]
+
+    @cached_property
+    def built(self) -> families.Family:
+        """The statsmodels object."""
+        link = getattr(families.links, self.link)(**self.link_options)
+        return getattr(families, self.name)(link, **self.options, check_link=False)
+
+
+def _options(value: object, names: dict[str, str]) -> dict[str, float]:
+    name = names.get(type(value).__name__)
+    return {name: float(getattr(value, name))} if name else {}
+
+
+def _check_rows(dataset: Dataset, key: str, rule: tuple, advice: str = "") -> None:
+    need, is_valid = rule
+    if key in dataset.values and (count := int(np.sum(~is_valid(dataset.values[key])))):
+        template = f"{{name}} must be {need}, but is not in {{count}} of {{size}} rows.{advice}"
+        raise BadRowsError(
+            template, {dataset.design.inputs[key].variable.name: count}, dataset.size
+        )
+
+
+def read_family(dataset: Dataset, given: families.Family | None) -> Family | None:
+    """Return the family, if the rows suit it."""
+    response, name = str(dataset.design.response), type(given).__name__
+    if FAILURES in dataset.values and name != "Binomial":
+        raise ValueError(
+            "The model must have one response; only family=sm.families.Binomial() takes successes "
+            "and failures. Write arithmetic inside I(), as in I(y + z)."
+        )
+    if given is None:
+        if OFFSET in dataset.values or EXPOSURE in dataset.values:
+            raise ValueError("offset and exposure need a family, such as sm.families.Poisson().")
+        return None
+    if name not in _RANGES or type(given) is not getattr(families, name):
+        raise TypeError(
+            f"family must be an instance such as sm.families.Binomial(), not {given!r}. "
+            f"Use one of {', '.join(_RANGES)}."
+        )
+    link, links = type(given.link).__name__, [*_PLAIN_LINKS.split(), *_LINK_OPTIONS]
+    if link not in links or type(given.link) is not getattr(families.links, link):
+        raise TypeError(f"The family's link {link} is unknown. Use one of {', '.join(links)}.")
+    if EXPOSURE in dataset.values and link != "Log":
+        raise ValueError(f"exposure needs the Log link, not {link}. Use offset.")
+    _check_rows(dataset, EXPOSURE, _POSITIVE, " Drop those rows.")
+    if FAILURES in dataset.values:
+        for key in (response, FAILURES):
+            _check_rows(dataset, key, _NOT_NEGATIVE)
+    else:
+        advice = " For counts, write 'successes + failures ~ ...'." * (name == "Binomial")
+        _check_rows(
+            dataset, response, _RANGES[name], f" That is the {name} family's range.{advice}"
+        )
+    return Family(name, _options(given, _FAMILY_OPTIONS), link, _options(given.link, _LINK_OPTIONS))

@@ -1,0 +1,1 @@
+"""Local likelihood: a regression through one of statsmodels' families and links."""

@@ -1,0 +1,63 @@
+"""Row variances from a model, times a dispersion that may change along the smooth."""
+
+from __future__ import annotations
+
+import numpy as np
+from typing_extensions import override
+
+from .._caching import cached_property
+from .._typing import Floats
+from ..inference.bins import quantile_bins
+from ..smoothing.local_polynomial import LocalFit
+from ..smoothing.sample import Sample, product
+from .additive import AdditiveFit
+from .local_variance import GRID_STEPS, by_grid
+from .residuals import Residuals, Shape
+
+# The dispersion pools about this many events, in no more than so many bins.
+_POOLED_EVENTS, _BINS = 40, 128
+
+
+class ModelVariances(Residuals):
+    """The errors of a working response whose precisions are known but for a dispersion.
+
+    Neighbours' residuals alone would not do: they all vanish in a stretch without events.
+
+    Parameters
+    ----------
+    nominal : float
+        The dispersion that the model itself implies.
+    events : ndarray or None
+        How much each row tells of the dispersion, up to one; None if it must be `nominal`.
+    """
+
+    def __init__(
+        self, nominal: float, events: Floats | None, fit: AdditiveFit, term: LocalFit
+    ) -> None:
+        super().__init__(fit, term)
+        assert self.sample.precisions is not None
+        self.nominal, self.events, self.precisions = nominal, events, self.sample.precisions
+
+    @override
+    def variances(self, cov_type: str) -> Floats:
+        if cov_type == "nonrobust":
+            return self.nominal / self.precisions
+        return super().variances(cov_type)
+
+    @cached_property
+    @override
+    def _pooled(self) -> tuple[Floats, Shape]:
+        if self.events is None:
+            return self.variances("nonrobust"), Shape()
+        sample = self.sample
+        bins = quantile_bins(sample if sample.x.ndim == 1 else Sample(self.term.fitted), _BINS)
+        squares, df = self.squares_and_df(slice(None), 2)
+        columns = [
+            np.bincount(bins, sample.weighted(c, 2)) for c in (squares, df / self.precisions)
+        ]
+        events = np.bincount(bins, product(self.events, sample.counts))
+        steps = np.minimum(events * np.sqrt(2 * np.pi) / _POOLED_EVENTS, 3) * GRID_STEPS
+        places = np.cumsum(steps) - steps / 2
+        observed, expected = by_grid(places)(columns)
+        dispersion = (observed / expected.clip(1e-300))[places.round().astype(np.intp)]
+        return dispersion[bins] / self.precisions, Shape()
