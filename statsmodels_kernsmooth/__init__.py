@@ -15,6 +15,7 @@ from .density.results import KernelDensityResults
 from .engine.native import BUILD as engine_build
 from .exceptions import BandwidthWarning, EmptyWindowWarning, KernSmoothWarning
 from .kernels import Kernel
+from .regression.likelihood.results import LocalLikelihoodResults
 from .regression.model import LocalLinear, LocalPolynomial, NadarayaWatson
 from .regression.results import LocalPolynomialResults
 from .saving import load
@@ -35,6 +36,7 @@ __all__ = [
     "KernelDensityResults",
     "KernelNaiveBayes",
     "KernelNaiveBayesResults",
+    "LocalLikelihoodResults",
     "LocalLinear",
     "LocalPolynomial",
     "LocalPolynomialResults",

@@ -21,6 +21,8 @@ Vector: TypeAlias = pd.Series | Floats
 Matrix: TypeAlias = pd.DataFrame | Floats
 # A matrix, a formula such as "s(x) = 1", or a matrix and its right-hand side.
 Restrictions: TypeAlias = ArrayLike | str | tuple[ArrayLike, ArrayLike]
+# What statsmodels calls each kind of marginal effect.
+_HEADINGS = {"dydx": "dy/dx", "eyex": "d(lny)/d(lnx)", "dyex": "dy/d(lnx)", "eydx": "d(lny)/dx"}
 
 
 class Parameters:
@@ -138,7 +140,19 @@ class MarginalEffects(Parameters):
         The effects and their standard errors; also `params` and `bse`.
     """
 
-    def __init__(self, estimates: Estimates, header: Table, notes: list[str]) -> None:
+    def __init__(
+        self,
+        estimates: Estimates,
+        method: str,
+        response: str,
+        nobs: int,
+        header: Table,
+        notes: list[str],
+    ) -> None:
+        self._heading, self.nobs = _HEADINGS[method], nobs
+        # What summary_col asks of a model.
+        names = SimpleNamespace(param_names=estimates.names)
+        self.model = SimpleNamespace(endog_names=response, exog_names=estimates.names, data=names)
         self._estimates, self._header, self._notes = estimates, header, notes
 
     @property
@@ -160,7 +174,7 @@ class MarginalEffects(Parameters):
             The limits hold with probability ``1 - alpha``.
         """
         names = [
-            "dy/dx",
+            self._heading,
             "Std. Err.",
             self._score,
             f"Pr(>|{self._score}|)",
@@ -179,7 +193,11 @@ class MarginalEffects(Parameters):
             The limits hold with probability ``1 - alpha``.
         """
         return ReportSummary(
-            Report("Marginal Effects", [self._header, self._table("", "dy/dx", alpha)], self._notes)
+            Report(
+                "Marginal Effects",
+                [self._header, self._table("", self._heading, alpha)],
+                self._notes,
+            )
         )
 
     def _repr_html_(self) -> str:

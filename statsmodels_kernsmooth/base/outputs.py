@@ -52,9 +52,12 @@ class Prediction:
         self, alpha: float, lower: Floats, upper: Floats
     ) -> tuple[Floats, Floats]:
         if self._noise is None:
-            raise ValueError("Only a regression's level has intervals for a new observation.")
+            raise ValueError(
+                "Only the level of a least-squares fit has intervals for a new observation."
+            )
         mean, noise = self._pointwise.estimate, -special.ndtri(alpha / 2) * np.sqrt(self._noise())
-        return mean - np.hypot(mean - lower, noise), mean + np.hypot(upper - mean, noise)
+        below, above = np.hypot(mean - lower, noise), np.hypot(upper - mean, noise)
+        return self._pointwise.around_estimate(mean - below, mean + above)
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Floats:
         """Return limits, in two columns, for the curve or, if `obs`, for a new observation.

@@ -26,6 +26,8 @@ class Pointwise:
         Takes the probability in each tail and gives lower and upper limits.
     processes : callable
         Takes a mask of targets and gives the independent parts of the error there.
+    support : pair, optional
+        The range of the true curve, which limits leave only to hold the estimate.
     """
 
     estimate: Floats
@@ -34,10 +36,16 @@ class Pointwise:
     corrected_se: Floats
     corrected_limits: Callable[[float], tuple[Floats, Floats]]
     processes: Callable[[Mask], Sequence[Process]]
+    support: tuple[float, float] | None = None
 
     def limits(self, tail: float) -> tuple[Floats, Floats]:
         """Return limits that leave `tail` on each side, widened to hold the estimate."""
-        lower, upper = self.corrected_limits(tail)
+        return self.around_estimate(*self.corrected_limits(tail))
+
+    def around_estimate(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """Return limits within the support that hold the estimate."""
+        if self.support:
+            lower, upper = lower.clip(*self.support), upper.clip(*self.support)
         return np.minimum(lower, self.estimate), np.maximum(upper, self.estimate)
 
     def band(self, among: Mask, alpha: float, plan: Resampling) -> tuple[Floats, Floats]:
@@ -80,10 +88,12 @@ class Pointwise:
 
     def shifted(self, amounts: Floats | float) -> Pointwise:
         """Return the same for the curve plus known amounts."""
-        return self.mapped(lambda curve: curve + amounts, 1.0)
+        return self.mapped(lambda curve: curve + amounts, np.ones_like)
 
-    def mapped(self, function: Callable[[Floats], Floats], slopes: Floats | float) -> Pointwise:
-        """Return the same for a monotone function of the curve, which has these slopes there."""
+    def mapped(
+        self, function: Callable[[Floats], Floats], slope: Callable[[Floats], Floats]
+    ) -> Pointwise:
+        """Return the same for a monotone function of the curve, given its derivative too."""
 
         def limits(tail: float) -> tuple[Floats, Floats]:
             first, second = map(function, self.corrected_limits(tail))
@@ -92,9 +102,9 @@ class Pointwise:
         return replace(
             self,
             estimate=function(self.estimate),
-            se=lambda: self.se() * np.abs(slopes),
+            se=lambda: self.se() * np.abs(slope(self.estimate)),
             corrected=function(self.corrected),
-            corrected_se=self.corrected_se * np.abs(slopes),
+            corrected_se=self.corrected_se * np.abs(slope(self.corrected)),
             corrected_limits=limits,
         )
 

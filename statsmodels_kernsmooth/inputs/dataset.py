@@ -78,6 +78,8 @@ class Dataset:
         The Dask frame that holds the rows. It is not saved.
     condensed : Condensed or None
         Set once that frame has been read; the dataset's rows are then quadrature nodes.
+    sources : dict
+        The numeric columns that predictors are computed from, unless they are predictors too.
     """
 
     design: Design
@@ -92,6 +94,7 @@ class Dataset:
     dropped: dict[str, int] = field(default_factory=dict)
     partitions: Partitions | None = None
     condensed: Condensed | None = None
+    sources: dict[str, Floats] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
@@ -141,6 +144,7 @@ class Dataset:
             index=index,
             source_rows=rows if self.source_rows is None else self.source_rows[rows],
             dropped=dropped,
+            sources={name: column[rows] for name, column in self.sources.items()},
         )
 
     def group(self, number: int, rows: Mask) -> Dataset:

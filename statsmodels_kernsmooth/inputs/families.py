@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from statsmodels.genmod import families
 
 from .._caching import cached_property
-from .columns import BadRowsError
+from .._typing import Floats
+from .columns import BadRowsError, as_numbers, look_up, private_copy
 from .dataset import Dataset
 from .design import EXPOSURE, FAILURES, OFFSET
+from .new_rows import NewRows
 
 # What each family's response must be, and the test of that.
 _NOT_NEGATIVE = ("at least 0", lambda y: y >= 0)
@@ -61,6 +64,11 @@ def _check_rows(dataset: Dataset, key: str, rule: tuple, advice: str = "") -> No
         )
 
 
+def _check_exposure_link(link: str) -> None:
+    if link != "Log":
+        raise ValueError(f"exposure needs the Log link, not {link}. Use offset.")
+
+
 def read_family(dataset: Dataset, given: families.Family | None) -> Family | None:
     """Return the family, if the rows suit it."""
     response, name = str(dataset.design.response), type(given).__name__
@@ -81,8 +89,8 @@ def read_family(dataset: Dataset, given: families.Family | None) -> Family | Non
     link, links = type(given.link).__name__, [*_PLAIN_LINKS.split(), *_LINK_OPTIONS]
     if link not in links or type(given.link) is not getattr(families.links, link):
         raise TypeError(f"The family's link {link} is unknown. Use one of {', '.join(links)}.")
-    if EXPOSURE in dataset.values and link != "Log":
-        raise ValueError(f"exposure needs the Log link, not {link}. Use offset.")
+    if EXPOSURE in dataset.values:
+        _check_exposure_link(link)
     _check_rows(dataset, EXPOSURE, _POSITIVE, " Drop those rows.")
     if FAILURES in dataset.values:
         for key in (response, FAILURES):
@@ -93,3 +101,24 @@ def read_family(dataset: Dataset, given: families.Family | None) -> Family | Non
             dataset, response, _RANGES[name], f" That is the {name} family's range.{advice}"
         )
     return Family(name, _options(given, _FAMILY_OPTIONS), link, _options(given.link, _LINK_OPTIONS))
+
+
+def offset_of(values: Mapping[str, Floats]) -> Floats | None:
+    """Return the offset plus the log of the exposure, if either is given."""
+    if EXPOSURE not in values:
+        return values.get(OFFSET)
+    return np.log(values[EXPOSURE]) + values.get(OFFSET, 0.0)
+
+
+def with_offsets(rows: NewRows, exog: object, family: Family, **given: object) -> NewRows:
+    """Return new rows with any ``offset`` and ``exposure``: values, or names of their columns."""
+    columns = {}
+    for name, value in given.items():
+        if value is not None:
+            column = look_up(exog, value, "The new data") if isinstance(value, str) else value
+            columns[f"{name}()"] = private_copy(as_numbers(column, name), name)
+    if EXPOSURE in columns:
+        _check_exposure_link(family.link)
+        if np.any(columns[EXPOSURE][0] <= 0):
+            raise ValueError("exposure must be above 0.")
+    return rows.with_columns(columns) if columns else rows

@@ -61,6 +61,15 @@ class NewRows:
         index = next((index for index in indexes if len(index) == size), None)
         return NewRows.from_columns(columns, index, () if self.shape == other.shape == () else None)
 
+    def with_columns(self, columns: Mapping[str, tuple[Floats, Mask | None]]) -> NewRows:
+        """Return the rows with further columns, given as for `from_columns`."""
+        missing = None if self.is_complete is None else ~self.is_complete
+        own = {key: (self.expand(column), missing) for key, column in self.values.items()}
+        is_single = all(len(column) == 1 for column, _ in columns.values())
+        return NewRows.from_columns(
+            own | dict(columns), self.index, self.shape if is_single else None
+        )
+
     def expand(self, results: Floats) -> Floats:
         """Return results with NaN in the incomplete rows."""
         if self.is_complete is None:

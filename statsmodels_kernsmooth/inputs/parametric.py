@@ -1,8 +1,11 @@
 """Read the parametric models that a fit is tested against."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from statsmodels.discrete import discrete_model as discrete
+from statsmodels.genmod import families
+from statsmodels.genmod.generalized_linear_model import GLM
 from statsmodels.regression.linear_model import WLS
 
 from .._typing import Floats
@@ -10,15 +13,38 @@ from ..smoothing.regressors import Regressors
 from .dataset import Dataset
 
 _SAME = 1e-6  # a response that was held as float32 still counts as the same
+_LOG_LINEAR = ("Poisson", "NegativeBinomial", "NegativeBinomialP", "GeneralizedPoisson")
 
 
-def read_least_squares(results: Any, dataset: Dataset) -> tuple[Regressors, Floats]:
-    """Return the regressors and residuals of an OLS or WLS fit."""
-    model = getattr(results, "model", None)
-    if not isinstance(model, WLS):
-        raise TypeError("Pass fitted OLS or WLS results, as in smf.ols('y ~ x', data).fit().")
-    assert model is not None
-    y, rows = dataset.values[str(dataset.design.response)], np.arange(len(model.endog))
+class Parametric(NamedTuple):
+    """A parametric fit, as the least squares that it amounts to near its solution."""
+
+    regressors: Regressors
+    fitted: Floats
+    residuals: Floats
+    weights: Floats | None
+
+
+def _family_of(model: Any) -> families.Family | None:
+    """Return the family that gives a model's mean; None for least squares."""
+    if isinstance(model, GLM):
+        return model.family
+    if isinstance(model, discrete.Logit | discrete.Probit):
+        return families.Binomial(model.link)
+    if type(model).__name__ in _LOG_LINEAR and isinstance(model, discrete.CountModel):
+        return families.Poisson()
+    if isinstance(model, WLS):
+        return None
+    raise TypeError(
+        "Pass the fitted results of OLS, WLS, a GLM, or a logit, probit or count model, as in "
+        "smf.ols('y ~ x', data).fit()."
+    )
+
+
+def read_parametric(results: Any, dataset: Dataset, y: Floats) -> Parametric:
+    """Return a parametric fit to the same response."""
+    model: Any = getattr(results, "model", None)
+    family, rows = _family_of(model), np.arange(len(model.endog))
     if rows.size == dataset.source_size:
         rows = dataset.align(rows, "The parametric fit")
     if rows.size != y.size or not np.allclose(model.endog[rows], y, rtol=_SAME, atol=0):
@@ -30,7 +56,13 @@ def read_least_squares(results: Any, dataset: Dataset) -> tuple[Regressors, Floa
     # Centring changes no span that holds a constant, and keeps the columns well conditioned.
     if model.k_constant:
         regressors = np.vstack([np.ones(y.size), regressors - regressors[:, :1]])
-    return Regressors(regressors), np.asarray(results.resid, dtype=float)[rows]
+    fitted = np.asarray(results.predict(), dtype=float)[rows]
+    if family is None:
+        return Parametric(Regressors(regressors), fitted, model.endog[rows] - fitted, None)
+    rates, weights = family.link.deriv(fitted), family.weights(fitted).clip(1e-100)
+    if isinstance(model, GLM):
+        weights *= model.n_trials[rows]
+    return Parametric(Regressors(regressors), fitted, (y - fitted) * rates, weights)
 
 
 def read_quantiles(distribution: object, count: int) -> tuple[Floats, Floats]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -250,7 +251,18 @@ class _Reader:
             is_weightless |= False if column is None else column == 0
         design, values = self._evaluate(is_weightless)
         dataset = Dataset(design, values, weights, counts, by, groups, index, source_size, rows)
-        return self._drop(dataset, is_weightless)
+        return self._drop(replace(dataset, sources=self._sources(design)), is_weightless)
+
+    def _sources(self, design: Design) -> dict[str, Floats]:
+        """Return the columns that a regression's effects need beside its predictors."""
+        if design.response is None or self.borrow:
+            return {}
+        inputs = [design.inputs[key] for key in design.predictors]
+        expressions = [source.expression for source in inputs if source.variable.kind == "number"]
+        names = {name for code in expressions if not code.is_column for name in code.columns}
+        names -= {code.columns[0] for code in expressions if code.is_column}
+        is_number = [isinstance(self.columns[name], np.ndarray) for name in sorted(names)]
+        return {n: self.columns[n].astype(float) for n in compress(sorted(names), is_number)}
 
     def _checked(self, numbers: np.ndarray, name: str, ignored: Mask | None = None) -> Floats:
         if ignored is not None and ignored.any():

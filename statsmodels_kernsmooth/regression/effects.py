@@ -9,13 +9,14 @@ from functools import reduce
 import numpy as np
 
 from .._typing import Floats, Indices
+from ..base.curve_estimation import Direction
 from ..engine import MASS, VALUES, serial_blas
 from ..smoothing.axis_curve import AxisWindow
 from ..smoothing.curve import Curve, Stencil, unmoved
 from ..smoothing.joint_curve import JointWindow
 from ..smoothing.local_polynomial import LocalFit
 from ..smoothing.regressors import Regressors
-from ..smoothing.sample import Sample
+from ..smoothing.sample import Sample, product
 from .additive import AdditiveFit
 from .inference import RegressionInference
 from .terms.linear import column_means
@@ -34,8 +35,9 @@ _EDGE_VARIANCE = 100
 class Effect:
     """An estimate whose error is a sum over rows, plus `change` times that of the coefficients.
 
-    The sum is of ``influence * score + variation * mass``, where `variation` comes from sampling
-    the regressors. `share` is the share of the sample at which the effect is identified.
+    The sum is of ``influence * score``, and of the `variation` that comes from sampling the
+    regressors: each row's own effect less their mean. `value` is that mean plus a `correction` for
+    bias. `share` is the share of the sample at which the effect is identified.
     """
 
     value: float
@@ -43,6 +45,7 @@ class Effect:
     influence: Floats | None = None
     variation: Floats | None = None
     share: float = 1.0
+    correction: float = 0.0
 
     def __add__(self, other: Effect) -> Effect:
         influence, variation = (
@@ -50,17 +53,42 @@ class Effect:
             for a, b in ((self.influence, other.influence), (self.variation, other.variation))
         )
         value, change = self.value + other.value, self.change + other.change
-        return Effect(value, change, influence, variation, self.share)
+        share, correction = min(self.share, other.share), self.correction + other.correction
+        return Effect(value, change, influence, variation, share, correction)
+
+    @property
+    def by_row(self) -> Floats | float:
+        """Each row's own effect."""
+        return self.value - self.correction + (0.0 if self.variation is None else self.variation)
+
+    @property
+    def error(self) -> Effect:
+        """What the estimate's error and correction add to a function of it."""
+        return Effect(self.correction, self.change, self.influence, None, 1.0, self.correction)
+
+    def averaged(self, rows: Sample, factors: Floats | None) -> Effect:
+        """Return the mean over the rows of one effect times their factors."""
+        if factors is None:
+            return self
+        mean = rows.mean(factors)
+        influence = None if self.influence is None else self.influence * mean
+        variation, correction = self.by_row * (factors - mean), self.correction * mean
+        return Effect(self.value * mean, self.change * mean, influence, variation, 1.0, correction)
 
 
-def linear_effect(fit: AdditiveFit, change: Regressors) -> Effect:
-    """Return the effect of a change in the linear columns: one change, or one for each row."""
-    sample, coefs = fit.sample, fit.linear.coefs
+def linear_effect(
+    fit: AdditiveFit, rows: Sample, change: Regressors, factors: Floats | None = None
+) -> Effect:
+    """Return the mean effect of a change in the linear columns: one, or one for each row."""
+    coefs = fit.linear.coefs
     if change.n_observations == 1:
-        return Effect(float(change.combined(coefs)[0]), change.dense()[:, 0])
-    mean = column_means(sample, change)
+        return Effect(float(change.combined(coefs)[0]), change.dense()[:, 0]).averaged(
+            rows, factors
+        )
+    change = change.scaled(factors)
+    mean = column_means(rows, change)
     value = float(mean @ coefs)
-    return Effect(value, mean, variation=(change.combined(coefs) - value) / sample.nobs)
+    return Effect(value, mean, variation=change.combined(coefs) - value)
 
 
 def _with_other_terms(fit: AdditiveFit, number: int, value: float, influence: Floats) -> Effect:
@@ -79,8 +107,9 @@ def _narrowed(window: JointWindow, along: int, factor: float) -> JointWindow:
 
 
 def _unshrunk(term: LocalFit, along: int) -> LocalFit:
-    """Return the fit that borrows nothing between the levels of one factor."""
-    assert isinstance(term.window, JointWindow)
+    """Return the fit that borrows nothing between the levels of one variable, if a factor."""
+    if not isinstance(term.window, JointWindow) or term.sample.factors[along] is None:
+        return term
     return LocalFit(term.sample, _narrowed(term.window, along, 0), term.degree)
 
 
@@ -148,16 +177,23 @@ def _slope_corrector(term: LocalFit, along: int) -> Curve:
 
 
 def average_effect(
-    fit: AdditiveFit, number: int, along: int, at: Floats, contrast: Stencil | None
+    fit: AdditiveFit,
+    rows: Sample,
+    direction: Direction,
+    at: Floats,
+    contrast: Stencil | None,
+    factors: Floats | None = None,
 ) -> Effect:
     """Return the mean, over targets that pair with the rows, of a smooth's slope or contrast.
+
+    The mean has the weights of `rows`, and each target's effect is multiplied by its factor.
 
     A mean's standard error is far smaller than a curve's, so the curve's bias would swamp it.
     Adding the same mean for a local fit to the residuals removes that bias, and adds nothing when
     the fit is a global polynomial. For a factor that second fit keeps the levels apart, which
     also undoes their shrinkage towards each other.
     """
-    term = fit.smooths[number]
+    term, along = fit.smooths[direction.number], direction.along
     sample, curve = term.sample, term.curve()
     moves: Stencil
     if contrast is None:
@@ -181,33 +217,47 @@ def average_effect(
     if contrast is None:
         first[_erratic_rows(term, at, along)] = np.nan
     is_known = np.isfinite(first + second)
-    share, loads = 1.0, sample.mass
+    share = 1.0
+    if factors is not None:
+        first, second = first * factors, second * factors
     if not is_known.all():
-        share = sample.mean(is_known.astype(float))
+        share = rows.mean(is_known.astype(float))
         if share == 0:
             return Effect(np.nan, np.zeros(len(fit.linear.columns)), share=0.0)
-        loads, first[~is_known], second[~is_known] = sample.weighted(is_known / share), 0, 0
-    mean, added = sample.mean(first) / share, corrector.transposed(at, loads, moves)
+        factors, first[~is_known], second[~is_known] = product(is_known / share, factors), 0, 0
+    loads = product(rows.mass, factors)
+    mean, added = rows.mean(first) / share, corrector.transposed(at, loads, moves)
     influence = curve.transposed(at, loads, stencil) + added
     influence -= curve.transposed(sample.x, sample.weighted(added))
     influence /= sample.nobs
     first -= mean
-    first *= is_known / (share * sample.nobs)
-    value = mean + sample.mean(second) / share
-    return replace(_with_other_terms(fit, number, value, influence), variation=first, share=share)
+    if share < 1:
+        first *= is_known / share
+    correction = rows.mean(second) / share
+    effect = _with_other_terms(fit, direction.number, mean + correction, influence)
+    return replace(effect, variation=first, share=share, correction=correction)
 
 
 def point_effect(
-    fit: AdditiveFit, number: int, along: int, at: Floats, contrast: Stencil | None
+    fit: AdditiveFit,
+    rows: Sample,
+    direction: Direction,
+    at: Floats,
+    contrast: Stencil | None,
+    factors: Floats | None = None,
 ) -> Effect:
-    """Return a smooth's bias-corrected slope or contrast at one target."""
-    term = fit.smooths[number]
-    term, deriv = (term, 1) if contrast is None else (_unshrunk(term, along), 0)
-    curve, targets = term.curve(deriv, along, corrected=True), (contrast or unmoved)(at)
+    """Do as `average_effect` does, where all rows have the same target."""
+    term, along, targets = fit.smooths[direction.number], direction.along, (contrast or unmoved)(at)
+    unshrunk, deriv = (term, 1) if contrast is None else (_unshrunk(term, along), 0)
+    curve = unshrunk.curve(deriv, along, corrected=True)
     weights = curve.row_weights(None, np.arange(len(fit.sample.x)))
-    value = float(np.sum([sign * curve(moved) for sign, moved in targets]))
+    value, plain = (
+        float(np.sum([sign * estimate(moved) for sign, moved in targets]))
+        for estimate in (curve, term.curve(deriv, along))
+    )
     influence = reduce(np.add, [sign * weights(moved)[0] for sign, moved in targets])
-    return _with_other_terms(fit, number, value, np.nan_to_num(influence))
+    effect = _with_other_terms(fit, direction.number, value, np.nan_to_num(influence))
+    return replace(effect, correction=value - plain).averaged(rows, factors)
 
 
 def _by_effect(columns: Sequence[Floats | None]) -> Regressors | None:
@@ -219,8 +269,10 @@ def _by_effect(columns: Sequence[Floats | None]) -> Regressors | None:
 
 
 @serial_blas
-def covariance_of(inference: RegressionInference, effects: Sequence[Effect]) -> Floats:
-    """Return the covariance matrix of effects."""
+def covariance_of(
+    inference: RegressionInference, rows: Sample, effects: Sequence[Effect]
+) -> Floats:
+    """Return the covariance matrix of effects that average over these rows."""
     fit, sample, dependence = inference.fit, inference.sample, inference.sample.dependence
     room, n_coefs = max(fit.df_resid, 1e-8), len(fit.linear.columns)
     influence = fit.linear.influence.mixed(np.array([e.change for e in effects]))
@@ -228,13 +280,17 @@ def covariance_of(inference: RegressionInference, effects: Sequence[Effect]) -> 
     if own is not None:
         both = Regressors.stack(influence, own).mixed(np.tile(np.eye(len(effects)), 2))
         influence = both if n_coefs else own
-    if inference.cov_type == "nonrobust":
+    if inference.cov_type == "nonrobust" and sample.precisions is None:
         # Coefficients follow Robinson's estimator in R's np: a smooth variable costs one df.
         n_variables = sum(len(term.sample.factors) for term in fit.smooths)
         is_coef = [e.influence is None and e.variation is None for e in effects]
         ratio = room / max(sample.nobs - n_coefs - n_variables, 1)
         influence = influence.mixed(np.diag(np.where(is_coef, ratio**0.5, 1)))
     variation = _by_effect([e.variation for e in effects])
+    if variation is not None:
+        variation = variation.mixed(np.eye(len(effects)) / rows.nobs)
+        if sample.weights is not None and rows.weights is not sample.weights:
+            variation = variation.scaled(product(rows.weights, 1 / sample.weights))
     covariance = inference.row_errors.of_totals(influence, variation)
     if dependence is not None:
         covariance *= dependence.small_sample(sample.nobs, room)[0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
@@ -42,10 +42,25 @@ _WIDENING, _MOST_WIDENINGS = 1.5, 12
 _MOST_DRAWN_VARIANCE = 0.7
 
 
+class Link(Protocol):
+    """The mean as a function of the sum of the terms, and its first two derivatives."""
+
+    def inverse(self, predictor: Floats) -> Floats:
+        """Return the mean."""
+
+    def slope(self, predictor: Floats) -> Floats:
+        """Return its derivative."""
+
+    def curvature(self, predictor: Floats) -> Floats:
+        """Return its second derivative."""
+
+
 class RegressionEstimation(CurveEstimation):
     """Smooths and linear terms for one response."""
 
     selectors = SELECTORS
+    # Whether the fit is linear in y.
+    is_least_squares: ClassVar[bool] = True
 
     @cached_property
     def samples(self) -> list[Sample]:
@@ -80,6 +95,11 @@ class RegressionEstimation(CurveEstimation):
     def is_lone(self) -> bool:
         """Whether the model has one smooth and no other term."""
         return len(self.keys) == 1 and not len(self.linear)
+
+    @property
+    def link(self) -> Link | None:
+        """What leads from the sum of the terms to the fit, if they differ."""
+        return None
 
     @property
     def fitted_samples(self) -> list[Sample]:
@@ -313,9 +333,38 @@ class RegressionEstimation(CurveEstimation):
         positions = self.positions(values, direction.number if deriv else None)
         return self.pointwise_at(positions, deriv, direction)
 
+    def linear_pointwise(self, at: Positions, deriv: int, direction: Direction) -> Pointwise:
+        """Return the sum of the terms, with the limits of least squares."""
+        return self.inference.pointwise(at, deriv, direction.along)
+
     def pointwise_at(self, at: Positions, deriv: int, direction: Direction) -> Pointwise:
         """Do as `pointwise` does, given the terms' targets."""
-        return self.inference.pointwise(at, deriv, direction.along)
+        found = self.linear_pointwise(at, deriv, direction)
+        return replace(found, support=(0.0, 1.0)) if deriv == 0 and self.is_binary else found
+
+    @property
+    def response_name(self) -> str:
+        """What an axis calls the fit."""
+        design = self.dataset.design
+        return design.inputs[str(design.response)].variable.name
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether the response holds zeros and ones."""
+        return self.samples[0].two_values == (0, 1)
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether plots show means of the rows, because the rows would only form lines."""
+        return self.is_binary
+
+    def rows_around(self, curve: Floats) -> tuple[Floats, Floats | None]:
+        """Return the rows as if their fit were this curve, and any factors on their weights."""
+        return curve + self.fit.residuals, None
+
+    def predictor_of(self, fitted: Floats) -> Floats:
+        """Return the sum of the terms at each row, given the fit there."""
+        return fitted
 
     @property
     def supports(self) -> list[LocalFit]:

@@ -237,13 +237,8 @@ class RegressionInference:
     @cached_property
     def _two_values(self) -> tuple[float, float] | None:
         """The values of y, if it has only two and the variance is pooled along one smooth."""
-        y = self.sample.examples.y
-        assert y is not None
         is_pooled = self.cov_type in POOLING_TYPES and self.fit.is_single
-        if not is_pooled or self.sample.precisions is not None or np.unique(y[:64]).size > 2:
-            return None
-        low, high = y.min(), y.max()
-        return (low, high) if low < high and np.all((y == low) | (y == high)) else None
+        return self.sample.two_values if is_pooled and self.sample.precisions is None else None
 
     @cached_property
     def _variance_curves(self) -> list[Callable[[Floats], Floats]]:

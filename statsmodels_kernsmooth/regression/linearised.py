@@ -46,6 +46,8 @@ class Working:
 class LinearisedEstimation(RegressionEstimation):
     """`samples` hold the real rows, and `fit` is least squares on the `working` response."""
 
+    is_least_squares = False
+
     @cached_property
     def working(self) -> Working:
         """The working response at the solution."""
@@ -87,6 +89,10 @@ class LinearisedEstimation(RegressionEstimation):
     @override
     def residuals(self) -> Floats:
         return self.samples[0].y - self.fitted
+
+    @override
+    def rows_around(self, curve: Floats) -> tuple[Floats, Floats | None]:
+        return curve + self.residuals, None
 
     @cached_property
     @override
@@ -144,8 +150,8 @@ class LinearisedEstimation(RegressionEstimation):
         return self.evaluate(values, deriv, direction), self.extrapolates(values)
 
     @override
-    def pointwise_at(self, at: Positions, deriv: int, direction: Direction) -> Pointwise:
-        linear = super().pointwise_at(at, deriv, direction)
+    def linear_pointwise(self, at: Positions, deriv: int, direction: Direction) -> Pointwise:
+        linear = super().linear_pointwise(at, deriv, direction)
         if self.optimum:
             return replace(linear, estimate=self.terms_at(dict(at.values), deriv, direction))
         return linear if deriv else linear.shifted(self._held_smooths(at))

@@ -1,10 +1,8 @@
-"""Name a regression's coefficients and marginal effects."""
+"""Name a regression's coefficients and average effects."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -12,33 +10,41 @@ from .._typing import Floats, Indices
 from ..base.curve_estimation import Direction, Values
 from ..engine import serial_blas
 from ..inputs.options import check_choice
+from ..inputs.variable import Variable
+from ..smoothing.curve import Stencil
 from ..smoothing.regular_design import is_regular
-from .effects import Effect, average_effect, level_change, linear_effect, point_effect
+from .effects import Effect, average_effect, level_change, point_effect
 from .estimation import RegressionEstimation
 
 
-def _at_level(values: Values, key: str, position: float) -> Values:
-    return values | {key: np.full(len(values[key]), position)}
+def smooth_effect(
+    estimation: RegressionEstimation,
+    direction: Direction,
+    values: Values,
+    contrast: Stencil | None,
+    factors: Floats | None = None,
+) -> Effect:
+    """Return the mean of a smooth's slope, or of a contrast, at one point or one for each row."""
+    rows, keys = estimation.samples[direction.number], estimation.keys[direction.number]
+    if all(values[key] is estimation.dataset.values[key] for key in keys):
+        return average_effect(estimation.fit, rows, direction, rows.x, contrast, factors)
+    at = estimation.targets(values, direction.number)
+    if np.all(at == at[0]):
+        return point_effect(estimation.fit, rows, direction, at[:1].copy(), contrast, factors)
+    return average_effect(estimation.fit, rows, direction, at, contrast, factors)
 
 
-def _smooth_effects(
-    estimation: RegressionEstimation, direction: Direction, values: Values, *, averaged: bool
-) -> Iterator[tuple[str, Effect]]:
-    """Yield a variable's derivative, or its contrasts, each with the suffix of its name."""
-    number, variable = direction.number, estimation.variable(direction)
-    is_sample = all(values[k] is estimation.dataset.values[k] for k in estimation.keys[number])
-    at = estimation.samples[number].x if is_sample else estimation.targets(values, number)
-    effect_of = average_effect if averaged else point_effect
-    effect = partial(effect_of, estimation.fit, number, direction.along, at)
-    if variable.levels is None or variable.positions is None:
-        slope = effect(None)
-        # Where the values were set and not sampled, as dates are, only y is random.
-        is_fixed = variable.kind == "date"
-        is_fixed = is_fixed or (averaged and is_regular(estimation.marginal(direction)))
-        yield "", replace(slope, variation=None) if is_fixed else slope
-        return
-    for level, position in zip(variable.levels[1:], variable.positions[1:], strict=True):
-        yield f"[T.{level}]", effect(level_change(direction.along, position, variable.positions[0]))
+def is_designed(estimation: RegressionEstimation, direction: Direction) -> bool:
+    """Return whether a variable's values were set and not sampled, so that only y is random."""
+    is_date = estimation.variable(direction).kind == "date"
+    return is_date or is_regular(estimation.marginal(direction))
+
+
+def contrasts(variable: Variable) -> dict[str, tuple[float, float]]:
+    """Return each level of a factor and its first, by the suffix of their contrast's name."""
+    assert variable.levels is not None and variable.positions is not None
+    pairs = zip(variable.levels[1:], variable.positions[1:], strict=True)
+    return {f"[T.{level}]": (position, variable.positions[0]) for level, position in pairs}
 
 
 def _term_name(estimation: RegressionEstimation, direction: Direction) -> str:
@@ -54,8 +60,15 @@ def coefficients(estimation: RegressionEstimation) -> dict[str, Effect]:
     coefs = map(Effect, estimation.fit.linear.coefs, np.eye(len(names)))
     effects = dict(zip(names, coefs, strict=True))
     for direction in estimation.directions:
-        for suffix, effect in _smooth_effects(estimation, direction, values, averaged=True):
-            effects[_term_name(estimation, direction) + suffix] = effect
+        name, variable = _term_name(estimation, direction), estimation.variable(direction)
+        if variable.is_factor:
+            for suffix, levels in contrasts(variable).items():
+                change = level_change(direction.along, *levels)
+                effects[name + suffix] = smooth_effect(estimation, direction, values, change)
+        else:
+            slope = smooth_effect(estimation, direction, values, None)
+            is_set = is_designed(estimation, direction)
+            effects[name] = replace(slope, variation=None) if is_set else slope
     return effects
 
 
@@ -86,52 +99,3 @@ def level_codes(estimation: RegressionEstimation, name: str) -> tuple[list[str],
     else:
         codes[1:, places[name]] = np.eye(len(places[name]))
     return [str(level) for level in variable.levels], codes
-
-
-def _linear_effects(
-    estimation: RegressionEstimation, key: str, values: Values
-) -> Iterator[tuple[str, Effect]]:
-    """Yield the effect of one more unit of a linear input, or of each of its levels."""
-    design = estimation.dataset.design
-    variable = design.inputs[key].variable
-    if all(len(term) == 1 for term in design.linear if key in term):
-        values = {name: column[:1] for name, column in values.items()}  # the same in every row
-    if variable.levels is None or variable.positions is None:
-        suffixes, positions = [""], np.array([0.0, 1.0])
-    else:
-        suffixes, positions = [f"[T.{level}]" for level in variable.levels[1:]], variable.positions
-    base = estimation.linear_terms(_at_level(values, key, positions[0]))
-    for suffix, position in zip(suffixes, positions[1:], strict=True):
-        change = estimation.linear_terms(_at_level(values, key, position)).plus(base, -1)
-        yield suffix, linear_effect(estimation.fit, change)
-
-
-@serial_blas
-def marginal_effects(estimation: RegressionEstimation, fixed: Values) -> dict[str, Effect]:
-    """Return each variable's effect, averaged over the rows with some inputs set to `fixed`."""
-    data = estimation.dataset
-    effects: dict[str, Effect] = {}
-    everywhere = data.values | {key: np.repeat(v, data.size, axis=0) for key, v in fixed.items()}
-    for direction in estimation.directions:
-        is_point = set(estimation.keys[direction.number]) <= set(fixed)
-        values = fixed if is_point else everywhere
-        found = _smooth_effects(estimation, direction, values, averaged=not is_point)
-        effects |= {estimation.key(direction) + suffix: effect for suffix, effect in found}
-    for key in data.design.linear_keys:
-        if data.values[key].ndim > 1:
-            continue  # a basis such as bs(z) has no one unit
-        for suffix, effect in _linear_effects(estimation, key, everywhere):
-            name = key + suffix
-            effects[name] = effects[name] + effect if name in effects else effect
-    return effects
-
-
-def central_values(estimation: RegressionEstimation, centre: str) -> Values:
-    """Return the mean or median of each continuous input; factors keep their rows."""
-    data, values = estimation.dataset, {}
-    for key in data.design.predictors:
-        if not data.design.inputs[key].variable.is_factor and data.values[key].ndim == 1:
-            sample = estimation.make_sample([key])
-            value = [sample.mean(sample.x)] if centre == "mean" else sample.quantile([0.5])
-            values[key] = np.array(value)
-    return values

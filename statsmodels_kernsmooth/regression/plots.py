@@ -2,57 +2,76 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._typing import Floats
 from ..base.curve_estimation import Direction, Limits
 from ..base.plots import canvas, curves, marks
 from ..base.plots.canvas import ACCENT, DATA
+from ..inference.bins import quantile_bins
+from ..smoothing.sample import Sample, product
 from .estimation import RegressionEstimation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+Panel = Callable[["Axes", Any, Direction], None]
+# The fewest and the most bins of means; between them, bins and their rows grow alike.
+_BINS = (5, 40)
 
-def _response(estimation: RegressionEstimation) -> str:
-    design = estimation.dataset.design
-    return design.inputs[str(design.response)].variable.name
 
-
-def _rows(ax: Axes, estimation: RegressionEstimation, direction: Direction, y: Floats) -> Limits:
+def rows(ax: Axes, estimation: RegressionEstimation, direction: Direction, y: Floats) -> Limits:
     """Draw a value for each real row that is at hand."""
     part, limits = estimation.marginal(direction), estimation.limits(direction, whole=True)
     of = round(part.nobs) if part.resolution and part.examples.nobs < part.nobs else None
     return marks.data(ax, estimation.variable(direction), part.examples.x, y, limits, of)
 
 
-def partial_residuals(estimation: RegressionEstimation, direction: Direction) -> Floats:
-    """Return the residuals plus the curve along one variable, with all else held fixed."""
-    fit, key = estimation.fit, estimation.key(direction)
-    if fit.is_single and estimation.is_univariate():
-        return np.asarray(fit.sample.examples.y)
-    x = estimation.dataset.values[key]
+def binned(along: Sample, mass: Floats | None, *columns: Floats) -> list[Floats]:
+    """Return the mass, and the means of x and of some columns, in bins at the quantiles of x."""
+    bins = quantile_bins(along, int(np.clip(np.sqrt(along.nobs) * 2 / 3, *_BINS)))
+    totals = np.bincount(bins, mass)
+    return [totals, *(np.bincount(bins, product(mass, c)) / totals for c in (along.x, *columns))]
+
+
+def partial_residuals(
+    estimation: RegressionEstimation, direction: Direction
+) -> tuple[Floats, Floats | None]:
+    """Return the rows about the curve along one variable, and any factors on their weights."""
+    key, data = estimation.key(direction), estimation.dataset
+    if estimation.is_lone and estimation.is_univariate() and len(data.values) == 2:
+        return np.asarray(estimation.samples[0].examples.y), None
+    x = data.values[key]
     if estimation.is_univariate(direction.number):
-        return fit.residuals + estimation.evaluate({key: x}, 0, direction)
+        return estimation.rows_around(estimation.evaluate({key: x}, 0, direction))
     values = estimation.slice_along(direction, whole=True)
-    return fit.residuals + np.interp(x, values[key], estimation.evaluate(values, 0, direction))
+    curve = estimation.evaluate(values, 0, direction)
+    return estimation.rows_around(np.interp(x, values[key], curve))
 
 
 def partial(
     ax: Axes, estimation: RegressionEstimation, direction: Direction, alpha: float
 ) -> Figure:
     """Draw the data, or partial residuals, with the curve along one variable and its band."""
-    shown = _rows(ax, estimation, direction, partial_residuals(estimation, direction))
+    (y, factors), entries = partial_residuals(estimation, direction), {}
+    shown: ArrayLike
+    if estimation.is_discrete:
+        along = estimation.marginal(direction).examples
+        mass, x, shown = binned(along, product(along.mass, factors), y)
+        entries["binned means"] = marks.means(ax, estimation.variable(direction), x, shown, mass)
+    else:
+        shown = rows(ax, estimation, direction, y)
     (shade, line), visible = curves.curve_with_band(ax, estimation, direction, alpha)
     marks.keep_in_view(ax, shown, visible, slack=0.08)
-    is_whole = estimation.fit.is_single and estimation.is_univariate()
-    name = _response(estimation) + ("" if is_whole else ", all else fixed")
+    is_whole = estimation.is_lone and estimation.is_univariate()
+    name = estimation.response_name + ("" if is_whole else ", all else fixed")
     canvas.label(ax, estimation.variable(direction), name)
-    canvas.legend(ax, {"fit": line, curves.band_label(alpha): shade})
+    canvas.legend(ax, {"fit": line, curves.band_label(alpha): shade} | entries)
     return canvas.figure_of(ax)
 
 
@@ -64,10 +83,11 @@ def surface(ax: Axes, estimation: RegressionEstimation, pair: list[Direction]) -
         estimation, pair, lambda at: estimation.evaluate(at, 0, pair[0]), whole=False
     )
     # Corners far from any row extrapolate, and must not set the scale.
-    shown, tail = (estimation.fit.fitted, 0.005) if estimation.fit.is_single else (z, 0.02)
+    is_plain = estimation.is_lone and estimation.link is None
+    shown, tail = (estimation.fit.fitted, 0.005) if is_plain else (z, 0.02)
     levels = MaxNLocator(12).tick_values(*np.nanquantile(shown, [tail, 1 - tail]))
     image = ax.contourf(x, y, z, levels=levels, cmap="YlGnBu", extend="both")
-    canvas.colorbar(ax, image, _response(estimation))
+    canvas.colorbar(ax, image, estimation.response_name)
     curves.dots(ax, estimation, pair)
     canvas.label(ax, estimation.variable(pair[0]), canvas.axis_name(estimation.variable(pair[1])))
     return canvas.figure_of(ax)
@@ -101,19 +121,21 @@ def _derivative(
     canvas.label(ax, variable, "slope per day" if variable.is_time else "slope", "Derivative")
 
 
-def _residuals(ax: Axes, estimation: RegressionEstimation, direction: Direction) -> None:
-    _rows(ax, estimation, direction, estimation.example_errors[0])
+def residuals(ax: Axes, estimation: RegressionEstimation, direction: Direction) -> None:
+    """Draw y less the fit."""
+    rows(ax, estimation, direction, estimation.example_errors[0])
     ax.axhline(0, color=ACCENT, linewidth=0.9)
     canvas.label(ax, estimation.variable(direction), "residual", "Residuals")
 
 
-def _spread(ax: Axes, estimation: RegressionEstimation, direction: Direction) -> None:
+def spread(ax: Axes, estimation: RegressionEstimation, direction: Direction) -> None:
+    """Draw the size of the residuals, and their standard deviation."""
     variable, values = estimation.variable(direction), estimation.slice_along(direction, whole=True)
     x = values[estimation.key(direction)]
     for number in range(len(estimation.keys)):
         typical = estimation.typical_values(number)
         values = {key: np.repeat(value, x.size) for key, value in typical.items()} | values
-    _rows(ax, estimation, direction, np.abs(estimation.example_errors[0]))
+    rows(ax, estimation, direction, np.abs(estimation.example_errors[0]))
     variance = estimation.inference.error_variance(estimation.positions(values))
     line = marks.line(ax, variable, x, np.sqrt(variance))
     canvas.label(ax, variable, "absolute residual", "Conditional spread")
@@ -121,25 +143,29 @@ def _spread(ax: Axes, estimation: RegressionEstimation, direction: Direction) ->
 
 
 def _leverage(ax: Axes, estimation: RegressionEstimation, direction: Direction) -> None:
-    _rows(ax, estimation, direction, np.log10(estimation.example_errors[1].clip(1e-12)))
+    rows(ax, estimation, direction, np.log10(estimation.example_errors[1].clip(1e-12)))
     canvas.label(ax, estimation.variable(direction), "log10 leverage", "Leverage")
 
 
 def diagnostics(
-    fig: Figure | None, estimation: RegressionEstimation, direction: Direction, alpha: float
+    fig: Figure | None,
+    estimation: RegressionEstimation,
+    direction: Direction,
+    alpha: float,
+    panels: Sequence[Panel],
 ) -> Figure:
-    """Draw the fit, slope, residuals, spread, bandwidth choice, windows and leverage."""
+    """Draw the fit, slope, some panels of residuals, the bandwidth choice, windows and leverage."""
     has_slope = estimation.is_continuous(direction)
     has_criterion = estimation.is_univariate(direction.number)
     has_windows = has_criterion and estimation.varies(direction.number)
-    count = 4 + sum([has_slope, has_criterion, has_windows])
+    count = 2 + len(panels) + sum([has_slope, has_criterion, has_windows])
     axes = iter(canvas.grid(fig, count, 4 if count > 6 else 3))
     partial(first := next(axes), estimation, direction, alpha)
     first.set_title("Fit", fontsize="medium")
     if has_slope:
         _derivative(next(axes), estimation, direction, alpha)
-    _residuals(next(axes), estimation, direction)
-    _spread(next(axes), estimation, direction)
+    for panel in panels:
+        panel(next(axes), estimation, direction)
     if has_criterion:
         curves.criterion(next(axes), estimation, direction.number)
     if has_windows:
@@ -149,16 +175,22 @@ def diagnostics(
 
 
 def against_parametric(
-    estimation: RegressionEstimation, residuals: Floats, ax: Axes, alpha: float
+    estimation: RegressionEstimation, fitted: Floats, ax: Axes, alpha: float
 ) -> Figure:
-    """Draw a parametric fit, given by its residuals, and mark where it leaves the band."""
+    """Draw a parametric fit, given at the rows, and mark where it leaves the band."""
     direction = Direction()
     variable, term = estimation.variable(direction), estimation.fit.smooths[0]
     values, found = curves.default_band(estimation, direction, alpha, 0)
     x = values[estimation.key(direction)]
     # The same smoother, applied to the parametric fit, gives it the same bias as the band's centre.
-    curve, scores = term.curve(corrected=True), term.sample.weighted(residuals)
-    parametric = found.corrected - curve.smooth([scores], estimation.targets(values))[0]
+    errors = estimation.fit.sample.y - estimation.predictor_of(fitted)
+    gaps = term.curve(corrected=True).smooth(
+        [term.sample.weighted(errors)], estimation.targets(values)
+    )
+    parametric = (
+        estimation.linear_pointwise(estimation.positions(values), 0, direction).corrected - gaps[0]
+    )
+    parametric = estimation.link.inverse(parametric) if estimation.link else parametric
     shade, line = curves.band(ax, variable, found, x)
     entries = {"fit": line, curves.band_label(alpha): shade}
     entries["parametric fit"] = marks.line(
@@ -171,6 +203,6 @@ def against_parametric(
             ax, variable, x, outside, color=ACCENT, linewidth=2.6, marker=".", markersize=2
         )
     marks.keep_in_view(ax, curves.tame_values(found), parametric, slack=0.05)
-    canvas.label(ax, variable, _response(estimation))
+    canvas.label(ax, variable, estimation.response_name)
     canvas.legend(ax, entries)
     return canvas.figure_of(ax)

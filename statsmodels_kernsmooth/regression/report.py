@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from ..base import reporting
 from ..base.curve_estimation import Direction
@@ -26,14 +27,10 @@ def _header(results: LocalPolynomialResults) -> Table:
     left = {"Dep. Variable": results.model.endog_names, "Formula": results.model.description}
     if len(left["Formula"]) > _LONGEST_FORMULA:
         del left["Formula"]
-    left |= {"Method": _NAMES.get(degrees, "Local polynomial"), "Degree": degrees}
+    method, quality = results._facts()
+    left |= {"Method": _NAMES.get(degrees, "Local polynomial")} | method | {"Degree": degrees}
     left |= reporting.smoothing_facts(results)
-    right = reporting.row_facts(estimation) | {
-        "Effective df": f"{results.df_model:.2f}",
-        "R-squared": f"{results.rsquared:z.3f}",
-        "Leave-one-out RMSE": number(results.loo_rmse),
-        "AICc": f"{results.aicc:.4f}",
-    }
+    right = reporting.row_facts(estimation) | {"Effective df": f"{results.df_model:.2f}"} | quality
     return Table.side_by_side(left | reporting.covariance_facts(estimation), right)
 
 
@@ -47,6 +44,20 @@ def _smooth_table(results: LocalPolynomialResults) -> Table:
         tests = (results.test_constant(name), results.test_linear(name))
         rows.append([name, width, f"{df:z.2f}", *(pvalue(test.pvalue) for test in tests)])
     return Table(["Smooth", "bandwidth", "df", "P(constant)", "P(linear)"], rows)
+
+
+def isolated_row_notes(results: LocalPolynomialResults) -> list[str]:
+    """Say so if one row decides the leave-one-out error."""
+    estimation = results._estimation
+    squares = estimation.samples[0].weighted(np.nan_to_num(estimation.leave_one_out_squares))
+    worst = squares.argmax()
+    if not (squares[worst] > 0.5 * squares.sum() and estimation.fit.leverage[worst] > _ALONE):
+        return []
+    others = np.sqrt(np.delete(squares, worst).sum() / (results.nobs - 1))
+    return [
+        "One isolated row makes up most of the leave-one-out RMSE, which is "
+        f"{number(others)} without it."
+    ]
 
 
 def _notes(results: LocalPolynomialResults) -> list[str]:
@@ -63,15 +74,13 @@ def _notes(results: LocalPolynomialResults) -> list[str]:
             "Each fit holds other terms at their means, and other variables of "
             "its smooth at their medians."
         )
-    squares = estimation.samples[0].weighted(np.nan_to_num(estimation.leave_one_out_squares))
-    worst = squares.argmax()
-    if squares[worst] > 0.5 * squares.sum() and estimation.fit.leverage[worst] > _ALONE:
-        others = np.sqrt(np.delete(squares, worst).sum() / (results.nobs - 1))
+    notes += results._notes()
+    if not results.converged and estimation.fit.is_stable:
         notes.append(
-            "One isolated row makes up most of the leave-one-out RMSE, which is "
-            f"{number(others)} without it."
+            "The iterations did not settle, as happens when a term separates the outcomes. Widen "
+            "the bandwidths, or drop that term."
         )
-    if not results.converged:
+    elif not results.converged:
         notes.append("Backfitting cannot tell the smooths apart, so each one alone is unreliable.")
     for name, share in zip(results._estimates.names, results._estimates.shares, strict=True):
         if share < 1:
@@ -93,20 +102,22 @@ def report(results: LocalPolynomialResults, alpha: float) -> Report:
 
 
 def effect_context(
-    results: LocalPolynomialResults, at: str, atexog: Mapping[str, object]
+    results: LocalPolynomialResults, at: str, method: str, atexog: Mapping[str, object]
 ) -> tuple[Table, list[str]]:
     """Return the header and notes for marginal effects."""
     estimation, design = results._estimation, results._estimation.dataset.design
-    left = {"Dep. Variable": results.model.endog_names, "At": at}
-    right = {"No. Observations": str(results.nobs)} | reporting.covariance_facts(estimation)
-    notes = [
-        "A factor's rows are contrasts with its first level. Errors count the "
-        "sampling of the regressors."
+    held = [
+        f"{name} as listed" if is_list_like(v) else f"{name} = {v}" for name, v in atexog.items()
     ]
-    if atexog:
-        held = ", ".join(f"{name} = {value}" for name, value in atexog.items())
-        notes.append(f"Held fixed: {held}.")
+    left = {"Dep. Variable": results.model.endog_names, "Method": method}
+    left |= {"At": ", ".join(held), "Others at": at} if held else {"At": at}
+    right = {"No. Observations": str(results.nobs)} | reporting.covariance_facts(estimation)
+    factors = [s for s in map(design.inputs.get, design.predictors) if s and s.variable.is_factor]
+    notes = ["Errors count the sampling of the regressors."]
+    if factors:
+        change = "the log of the fit" if "ey" in method else "the fit"
+        notes.append(f"A factor's rows are changes in {change} from its first level.")
     uses = Counter(n for key in design.predictors for n in design.inputs[key].expression.columns)
-    for name in (name for name, count in uses.items() if count > 1):
+    for name in {n: 0 for source in factors for n in source.expression.columns if uses[n] > 1}:
         notes.append(f"{name} enters through several rows; each holds the others fixed.")
     return Table.side_by_side(left, right), notes

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from statsmodels.base.model import LikelihoodModelResults
-from statsmodels.regression.linear_model import RegressionResults
+from statsmodels.base.model import LikelihoodModelResults, Results
 from statsmodels.stats.contrast import MultiCompResult, WaldTestResults, t_test_multi
 
 from .._caching import cached_property
 from .._typing import Floats
+from ..base.curve_estimation import Direction
 from ..base.curve_results import TEST_REPS, CurveResults, check_test_method, run_test
 from ..base.estimates import MarginalEffects, Parameters
 from ..base.outputs import Band, HypothesisTest, ParametricTest, Prediction
@@ -22,11 +22,12 @@ from ..base.partitioned.predict import at_fitted_rows
 from ..base.plots import canvas
 from ..exceptions import EmptyWindowWarning, warn
 from ..inference.estimates import Estimates
+from ..inputs.new_rows import NewRows
 from ..inputs.options import check_choice, check_probability, lists_keywords
-from ..inputs.parametric import read_least_squares
+from ..inputs.parametric import Parametric, read_parametric
 from ..inputs.types import ByPoint, Exog, Seed
-from ..tables import Report
-from . import parameters, plots, report
+from ..tables import Report, number
+from . import margins, parameters, plots, report
 from .effects import Effect, covariance_of
 from .estimation import RegressionEstimation
 from .selectors.scores import aicc_penalty
@@ -54,7 +55,7 @@ class LocalPolynomialResults(
     rsquared, aicc, loo_rmse, scale : float
     """
 
-    _kept = (
+    _kept: ClassVar[tuple[str, ...]] = (
         "nobs",
         "df_model",
         "rsquared",
@@ -66,8 +67,29 @@ class LocalPolynomialResults(
         "_estimates",
     )
 
+    # What `plot_diagnostics` shows of the residuals.
+    _panels: ClassVar[Sequence[plots.Panel]] = (plots.residuals, plots.spread)
+
+    def _facts(self) -> tuple[dict[str, str], dict[str, str]]:
+        """Return what the summary says of the method, and of how well it fits."""
+        return {}, {
+            "R-squared": f"{self.rsquared:z.3f}",
+            "Leave-one-out RMSE": number(self.loo_rmse),
+            "AICc": f"{self.aicc:.4f}",
+        }
+
+    def _notes(self) -> list[str]:
+        """Return what the summary must add for this kind of response."""
+        notes = report.isolated_row_notes(self)
+        if self._estimation.is_binary:
+            notes.append(
+                "The response is 0 or 1, and this linear fit can leave that range. For "
+                "probabilities, pass family=sm.families.Binomial()."
+            )
+        return notes
+
     def _curve_name(self, deriv: int) -> str:
-        name = self.model.endog_names
+        name = self._definition.response_name
         return {0: name, 1: f"slope of {name}"}.get(deriv, f"derivative {deriv} of {name}")
 
     def _describe(self, found: dict[str, Effect]) -> Estimates:
@@ -76,7 +98,7 @@ class LocalPolynomialResults(
         return Estimates(
             list(found),
             np.array([effect.value for effect in found.values()]),
-            covariance_of(estimation.inference, list(found.values())),
+            covariance_of(estimation.inference, estimation.samples[0], list(found.values())),
             float(dependence.small_sample(self.nobs, df)[1] if dependence else df),
             estimation.options.use_t,
             [effect.share for effect in found.values()],
@@ -299,12 +321,15 @@ class LocalPolynomialResults(
         -------
         Prediction
         """
+        return self._prediction(*self._request(exog, deriv, term, default_grid=False))
+
+    def _prediction(self, rows: NewRows, deriv: int, direction: Direction) -> Prediction:
         estimation = self._estimation
-        rows, deriv, direction = self._request(exog, deriv, term, default_grid=False)
         pointwise = estimation.pointwise(rows.values, deriv, direction)
         positions = estimation.positions(rows.values)
         self._checked(pointwise.estimate, estimation.extrapolates(rows.values))
-        has_noise = deriv == 0 and all(at is not None for at in positions.smooths)
+        is_whole = deriv == 0 and all(at is not None for at in positions.smooths)
+        has_noise = is_whole and estimation.is_least_squares
         noise = partial(estimation.inference.error_variance, positions) if has_noise else None
         return Prediction(pointwise, rows, noise)
 
@@ -363,8 +388,10 @@ class LocalPolynomialResults(
         """
         self._estimation.dataset.require_rows("smoother_weights()")
         estimation, rows = self._estimation, self._rows(exog)
-        if not estimation.fit.is_single:
-            raise ValueError("smoother_weights() needs a model with one smooth and no other term.")
+        if not (estimation.is_lone and estimation.is_least_squares):
+            raise ValueError(
+                "smoother_weights() needs least squares on one smooth, and no other term."
+            )
         at, data = estimation.targets(rows.values), estimation.dataset
         if len(at) * data.size > _MOST_WEIGHTS:
             raise ValueError(
@@ -468,20 +495,25 @@ class LocalPolynomialResults(
         test = partial(tests.significance, direction.along)
         return run_test(f"{name} has no effect", lambda *draw: [test(*draw)], reps, rng)
 
+    def _parametric(self, results: Results) -> Parametric:
+        y = self._estimation.samples[0].y
+        assert y is not None
+        return read_parametric(results, self._estimation.dataset, y)
+
     def test_parametric(
         self,
-        ols_results: RegressionResults,
+        ols_results: Results,
         *,
         method: str = "multiplier",
         reps: int = TEST_REPS,
         rng: Seed = None,
     ) -> ParametricTest:
-        """Test that a least-squares fit has the right form along the smooths.
+        """Test that a parametric fit has the right form along the smooths.
 
         Parameters
         ----------
-        ols_results : RegressionResults
-            An OLS or WLS fit on the same rows.
+        ols_results : results
+            A fit on the same rows: OLS, WLS, a GLM, or a logit, probit or count model.
         method, reps, rng
             As for `test_constant`.
 
@@ -492,39 +524,46 @@ class LocalPolynomialResults(
         """
         estimation = self._estimation.for_method(check_test_method(method))
         estimation.dataset.require_rows("test_parametric()")
-        regressors, residuals = read_least_squares(ols_results, estimation.dataset)
-        tests = [
-            partial(test.parametric, test.sample, regressors, residuals)
-            for test in estimation.tests
-        ]
+        fit, samples = self._parametric(ols_results), estimation.samples
+        if fit.weights is not None:
+            samples = [
+                sample.reweighted(fit.residuals, fit.weights, fit.weights) for sample in samples
+            ]
+        pairs = zip(estimation.tests, samples, strict=True)
+        tests = [partial(t.parametric, rows, fit.regressors, fit.residuals) for t, rows in pairs]
         null = "the parametric model is correctly specified"
         test = run_test(null, lambda *draw: [test(*draw) for test in tests], reps, rng)
-        draw = partial(plots.against_parametric, estimation, residuals)
+        draw = partial(plots.against_parametric, estimation, fit.fitted)
         return ParametricTest(**vars(test), _draw=draw)
 
     @lists_keywords
     def get_margeff(
-        self, at: str = "overall", *, atexog: Mapping[str, Any] | None = None
+        self, at: str = "overall", method: str = "dydx", *, atexog: Mapping[str, Any] | None = None
     ) -> MarginalEffects:
         """Return derivatives of continuous variables, and contrasts with each factor's first level.
+
+        A column has one effect, through all the terms that are computed from it.
 
         Parameters
         ----------
         at : {"overall", "mean", "median"}
             Average over the rows, or set each continuous variable to its mean or median first.
+        method : {"dydx", "eyex", "dyex", "eydx"}
+            With "ey" changes in the fit are relative, and with "ex" those in the variable, so that
+            "eyex" gives elasticities.
         atexog : dict, optional
-            Values at which to hold some variables, by name.
+            Values at which to hold some variables, by name. Lists give effects at each combination.
 
         Returns
         -------
         MarginalEffects
         """
         estimation, at = self._estimation, check_choice(at, ("overall", "mean", "median"), "at")
-        fixed = {} if at == "overall" else parameters.central_values(estimation, at)
-        fixed |= estimation.dataset.design.read_some(dict(atexog or {}))
-        estimates = self._describe(parameters.marginal_effects(estimation, fixed))
+        method, held = check_choice(method, margins.METHODS, "method"), dict(atexog or {})
+        estimates = self._describe(margins.marginal_effects(estimation, at, method, held))
         self._checked(estimates.values)
-        return MarginalEffects(estimates, *report.effect_context(self, at, atexog or {}))
+        context = report.effect_context(self, at, method, held)
+        return MarginalEffects(estimates, method, self.model.endog_names, self.nobs, *context)
 
     def plot(self, ax: Axes | Sequence[Axes] | None = None, *, alpha: float = 0.05) -> Figure:
         """Draw the data, the fit and its band; contours for two continuous variables.
@@ -596,7 +635,7 @@ class LocalPolynomialResults(
         Figure
         """
         direction, alpha = self._direction(term), check_probability(alpha, "alpha")
-        return plots.diagnostics(fig, self._estimation, direction, alpha)
+        return plots.diagnostics(fig, self._estimation, direction, alpha, self._panels)
 
     def _report(self, alpha: float) -> Report:
         return report.report(self, alpha)

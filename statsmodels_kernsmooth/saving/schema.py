@@ -114,6 +114,7 @@ DATASET: Record = Record(
     source_rows="source_rows",
     dropped="dropped",
     condensed=Key("condensed", CONDENSED),
+    sources=Key("sources", default={}),
 )
 
 CLUSTERS = Record(Clusters, groups="groups", is_corrected="is_corrected")

@@ -256,7 +256,7 @@ class Sample:
         """Return the same rows with another y, keeping all that is known about x."""
         sample = copy.copy(self)
         sample.y = y
-        for name in ("y_centre", "centred_y"):
+        for name in ("y_centre", "centred_y", "two_values"):
             vars(sample).pop(name, None)
         return sample
 
@@ -294,6 +294,16 @@ class Sample:
         """Y less `y_centre`."""
         assert self.y is not None
         return self.y - self.y_centre if self.y_centre else self.y
+
+    @cached_property
+    def two_values(self) -> tuple[float, float] | None:
+        """The values of y, if it has only two."""
+        y = self.examples.y
+        assert y is not None
+        if np.unique(y[:64]).size > 2:
+            return None
+        low, high = y.min(), y.max()
+        return (low, high) if low < high and np.all((y == low) | (y == high)) else None
 
     @cached_property
     def ties(self) -> Ties:

@@ -29,7 +29,7 @@ KEYS = {
     "DESIGN": "inputs response smooths linear formula",
     "CONDENSED": "extras resolution examples n_rows",
     "DATASET": "design values weights counts by groups index source_size source_rows dropped "
-    "condensed",
+    "condensed sources?",
     "CLUSTERS": "groups is_corrected",
     "PERIODS": "groups is_corrected lags",
     "SPARSITY": "centres radii",

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import special
 
 from ..curve_estimation import CurveEstimation, Direction
 from . import canvas, curves, marks
@@ -48,7 +49,19 @@ def overlay(
 def calibration(
     ax: Axes, predicted: np.ndarray, observed: np.ndarray, names: tuple[str, str]
 ) -> None:
-    """Draw observed against predicted probabilities, which agree on the diagonal."""
-    ax.plot([0, 1], [0, 1], color=ACCENT, linewidth=0.9)
+    """Draw observed against predicted values, which agree on the diagonal."""
+    ends = [min(predicted.min(), observed.min()), max(predicted.max(), observed.max())]
+    ax.plot(ends, ends, color=ACCENT, linewidth=0.9)
     ax.plot(predicted, observed, color=CURVE, marker="o", markersize=3)
     canvas.label(ax, *names, "Calibration")
+
+
+def against_normal(ax: Axes, values: np.ndarray, name: str) -> None:
+    """Draw the quantiles of some values against those of a standard normal."""
+    ordered = np.sort(values[np.isfinite(values)])
+    scores = special.ndtri((np.arange(ordered.size) + 0.5) / ordered.size)
+    # Points closer than this would hide each other.
+    shown = np.unique(np.round(scores * 50), return_index=True)[1]
+    ax.plot(scores[shown], scores[shown], color=ACCENT, linewidth=0.9)
+    ax.plot(scores[shown], ordered[shown], ".", color=CURVE, markersize=3)
+    canvas.label(ax, "normal quantile", name, "Normal Q-Q")

@@ -87,6 +87,12 @@ def data(
     return low, high
 
 
+def means(ax: Axes, variable: Variable, x: Floats, y: Floats, mass: Floats) -> Artist:
+    """Draw the means of bins, each with an area that follows its mass."""
+    areas = (22 * mass / np.median(mass)).clip(4, 130)
+    return ax.scatter(place(variable, x), y, s=areas, c=DATA, alpha=0.7, linewidths=0, zorder=1.5)
+
+
 def note_hidden(ax: Axes, count: int) -> None:
     """Say how many rows lie outside the view."""
     if count:

@@ -15,7 +15,8 @@ from ..._caching import cached_property
 from ..._typing import Floats
 from ...base.curve_estimation import Direction, Values
 from ...inference.intervals import Pointwise
-from ...inputs.design import EXPOSURE, FAILURES, OFFSET
+from ...inputs.design import EXPOSURE, FAILURES
+from ...inputs.families import Family, offset_of
 from ...smoothing.axis_curve import AxisWindow
 from ...smoothing.choice import Choice, Request
 from ...smoothing.curve import Targets
@@ -37,13 +38,6 @@ from .scores import Likelihood
 _COUNTED = ("Binomial", "Poisson", "NegativeBinomial")
 # Where any row informs, only the rule that no fit be noisier than one row widens the windows.
 _AMPLE = 1e3
-
-
-def offset_of(values: Values) -> Floats | None:
-    """Return the offset plus the log of the exposure, if either is given."""
-    if EXPOSURE not in values:
-        return values.get(OFFSET)
-    return np.log(values[EXPOSURE]) + values.get(OFFSET, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +70,15 @@ class LikelihoodEstimation(ScoredEstimation):
         """What each row adds to the sum of the terms."""
         return offset_of(self.dataset.values)
 
+    @property
+    def family(self) -> Family:
+        """The family and its link."""
+        assert self.settings.family is not None
+        return self.settings.family
+
     def _likelihood(self, sample: Sample) -> Likelihood:
-        assert self.settings.family is not None and sample.y is not None
-        return Likelihood(self.settings.family, sample.y, sample.mean(sample.y))
+        assert sample.y is not None
+        return Likelihood(self.family, sample.y, sample.mean(sample.y))
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -86,9 +86,14 @@ class LikelihoodEstimation(ScoredEstimation):
         return self._likelihood(self.samples[0])
 
     @property
+    @override
+    def link(self) -> Likelihood:
+        return self.likelihood
+
+    @property
     def is_counted(self) -> bool:
         """Whether the response counts events, so that its family fixes a dispersion of one."""
-        return self.settings.family is not None and self.settings.family.name in _COUNTED
+        return self.family.name in _COUNTED
 
     @cached_property
     def events(self) -> Events:
@@ -101,6 +106,36 @@ class LikelihoodEstimation(ScoredEstimation):
     @override
     def response_of(self, predictor: Floats) -> Floats:
         return self.likelihood.inverse(self._with_offset(predictor))
+
+    @override
+    def predictor_of(self, fitted: Floats) -> Floats:
+        linked = self.likelihood.link_of(fitted)
+        return linked if self.offset is None else linked - self.offset
+
+    @property
+    @override
+    def response_name(self) -> str:
+        name, inputs = super().response_name, self.dataset.design.inputs
+        if self.likelihood.is_binomial:
+            name = (
+                f"share of {name}"
+                if self.trials is not None or not self.is_binary
+                else f"P({name})"
+            )
+        if EXPOSURE in inputs:
+            name += f" per unit of {inputs[EXPOSURE].variable.name}"
+        return f"{self.family.link.lower()} of {name}" if self.on_link_scale else name
+
+    @property
+    @override
+    def is_discrete(self) -> bool:
+        return self.is_counted
+
+    @override
+    def rows_around(self, curve: Floats) -> tuple[Floats, Floats | None]:
+        likelihood = self.likelihood
+        own, shown = (likelihood.slope(likelihood.link_of(mean)) for mean in (self.fitted, curve))
+        return curve + self.residuals * shown / own, product(own / shown, self.trials)
 
     @cached_property
     def _mean_offset(self) -> float:
@@ -145,9 +180,8 @@ class LikelihoodEstimation(ScoredEstimation):
     def _folded(self) -> tuple[Sample, Floats | None]:
         """The rows weighted by their trials, and the offset unless rates can take its place."""
         sample, y, factors, offset = self.samples[0], self.y, self.trials, self.offset
-        family = self.likelihood.family
-        power = getattr(family.variance, "power", None)
-        if offset is not None and type(family.link).__name__ == "Log" and power is not None:
+        power = getattr(self.family.built.variance, "power", None)
+        if offset is not None and self.family.link == "Log" and power is not None:
             y, factors, offset = y * np.exp(-offset), np.exp((2 - power) * offset), None
         return sample if factors is None else sample.reweighted(y, factors, factors), offset
 
@@ -174,7 +208,7 @@ class LikelihoodEstimation(ScoredEstimation):
         if not (self.optimum and self.is_counted and (shares := self._shortage(at)).any()):
             return predictor
         likelihood, mean = self.likelihood, self.likelihood.inverse(predictor + self._mean_offset)
-        moved = likelihood.link(mean + shares * (likelihood.mean - mean)) - self._mean_offset
+        moved = likelihood.link_of(mean + shares * (likelihood.mean - mean)) - self._mean_offset
         return np.where(shares > 0, moved, predictor)
 
     @cached_property
@@ -210,6 +244,11 @@ class LikelihoodEstimation(ScoredEstimation):
     def deviances(self) -> Floats:
         """Each row's deviance."""
         return self._deviances(self.fitted)
+
+    @property
+    def deviance_residuals(self) -> Floats:
+        """The root of each row's deviance, with the sign of its residual."""
+        return np.sign(self.residuals) * np.sqrt(self.deviances)
 
     @property
     @override
@@ -283,12 +322,12 @@ class LikelihoodEstimation(ScoredEstimation):
 
     @override
     def pointwise_at(self, at: Positions, deriv: int, direction: Direction) -> Pointwise:
-        found, likelihood = super().pointwise_at(at, deriv, direction), self.likelihood
+        found, likelihood = self.linear_pointwise(at, deriv, direction), self.likelihood
         if deriv and self.on_link_scale:
             return found
         values, level = dict(at.values), found
         if deriv:
-            level = super().pointwise_at(self.positions(values), 0, direction)
+            level = self.linear_pointwise(self.positions(values), 0, direction)
         if self.is_counted and deriv == 0:
             base = (
                 self._base(level.estimate, self.targets(values)) if self.optimum else level.estimate
@@ -298,11 +337,11 @@ class LikelihoodEstimation(ScoredEstimation):
             level = level.shifted(offset)
         if self.on_link_scale:
             return level
-        slopes = likelihood.slope(level.estimate)
         if deriv == 0:
-            return level.mapped(likelihood.inverse, slopes)
+            return level.mapped(likelihood.inverse, likelihood.slope)
+        slopes = likelihood.slope(level.estimate)
         # The level's error moves the slope too, through the link's curvature.
         rate = likelihood.curvature(level.estimate) * found.estimate
-        error = level.mapped(lambda curve: (level.corrected - curve) * rate, rate)
-        both = found.mapped(lambda curve: curve * slopes, slopes).minus(error)
+        error = level.mapped(lambda curve: (level.corrected - curve) * rate, lambda _: rate)
+        both = found.mapped(lambda curve: curve * slopes, lambda _: slopes).minus(error)
         return replace(both, estimate=found.estimate * slopes, processes=found.processes)

@@ -54,6 +54,7 @@ class Likelihood:
         if (family.name, family.link) == ("Gaussian", "Identity"):
             ends = np.array([-np.inf, np.inf])
         self.limits = np.sort(self.link(ends))
+        self._means = (1e-100, ends[1]) if family.link == "Log" else tuple(ends)
         self.mean = float(np.clip(mean, *ends))
         self.centre = float(self.link(np.array(self.mean)))
         # A typical step changes the mean by about its own size.
@@ -71,6 +72,10 @@ class Likelihood:
             far = self.inverse(predictor[is_far])
             ratio[is_far] = 1 / (self.link.deriv(far) * self.family.variance(far))
         return Moments(mean + slope * beyond, slope, ratio)
+
+    def link_of(self, mean: Floats) -> Floats:
+        """Return the predictor."""
+        return np.asarray(self.link(mean.clip(*self._means)))
 
     def inverse(self, predictor: Floats) -> Floats:
         """Return the mean."""
