@@ -2,7 +2,15 @@
 
 from . import asymptotics
 from ._settings import config
-from .api import conditional_kde, kde, local_linear, local_polynomial, nadaraya_watson, naive_bayes
+from .api import (
+    conditional_kde,
+    kde,
+    local_linear,
+    local_polynomial,
+    local_quantile,
+    nadaraya_watson,
+    naive_bayes,
+)
 from .base.estimates import MarginalEffects
 from .base.grouped_results import GroupedResults
 from .base.outputs import Band, HypothesisTest, ParametricTest, Prediction
@@ -15,6 +23,9 @@ from .density.results import KernelDensityResults
 from .engine.native import BUILD as engine_build
 from .exceptions import BandwidthWarning, EmptyWindowWarning, KernSmoothWarning
 from .kernels import Kernel
+from .quantile.fan import QuantileFan
+from .quantile.model import LocalQuantile
+from .quantile.results import LocalQuantileResults
 from .regression.likelihood.results import LocalLikelihoodResults
 from .regression.model import LocalLinear, LocalPolynomial, NadarayaWatson
 from .regression.results import LocalPolynomialResults
@@ -40,10 +51,13 @@ __all__ = [
     "LocalLinear",
     "LocalPolynomial",
     "LocalPolynomialResults",
+    "LocalQuantile",
+    "LocalQuantileResults",
     "MarginalEffects",
     "NadarayaWatson",
     "ParametricTest",
     "Prediction",
+    "QuantileFan",
     "asymptotics",
     "conditional_kde",
     "config",
@@ -52,6 +66,7 @@ __all__ = [
     "load",
     "local_linear",
     "local_polynomial",
+    "local_quantile",
     "nadaraya_watson",
     "naive_bayes",
 ]

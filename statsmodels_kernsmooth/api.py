@@ -13,6 +13,7 @@ from .density.model import BoundsOption, KernelDensity
 from .inputs.options import lists_keywords
 from .inputs.types import ColumnOption, Frame
 from .kernels import Kernel
+from .quantile.model import LocalQuantile
 from .regression.model import LocalLinear, LocalPolynomial, NadarayaWatson
 
 ModelT = TypeVar("ModelT", bound=KernelModel)
@@ -149,6 +150,33 @@ def local_polynomial(
     3
     """
     return _build(LocalPolynomial, **locals())
+
+
+@lists_keywords
+def local_quantile(
+    formula: str,
+    data: Frame,
+    subset: ArrayLike | None = None,
+    *,
+    degree: int | str | None = None,
+    kernel: str | Kernel | None = None,
+    weights: ColumnOption = None,
+    freq_weights: ColumnOption = None,
+    missing: str = "drop",
+    by: ColumnOption = None,
+    breaks: ArrayLike | None = None,
+    eval_env: int | EvalEnvironment = 0,
+) -> LocalQuantile:
+    """Build a local quantile regression; the options are those of `local_polynomial`.
+
+    Examples
+    --------
+    >>> engel = sm.datasets.engel.load_pandas().data
+    >>> fits = smk.local_quantile("foodexp ~ s(income)", engel).fit(q=[0.1, 0.5, 0.9])
+    >>> fits.predict({"income": [500, 1000]}).shape
+    (2, 3)
+    """
+    return _build(LocalQuantile, **locals())
 
 
 @lists_keywords

@@ -175,6 +175,11 @@ class Estimation:
                 BandwidthWarning,
             )
 
+    @classmethod
+    def restored(cls, saved: SavedFit) -> Self:
+        """Return the estimation that a file holds."""
+        return cls(saved.dataset, saved.settings, saved.options, saved.dependence, saved.choices)
+
     def saved(self, model: str) -> SavedFit:
         """Return what a file holds of the estimation of the model with this public name."""
         return SavedFit(

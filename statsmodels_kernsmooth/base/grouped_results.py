@@ -208,12 +208,7 @@ class GroupedResults(Presentable, Mapping[Hashable, ResultsT]):
         if isinstance(first, Parameters):
             by_group.insert(0, [part._table("", "coef", alpha) for part in self._parts])
         for parts in by_group:
-            rows = [
-                [str(label), *row]
-                for label, table in zip(self, parts, strict=True)
-                for row in table.rows
-            ]
-            tables.append(Table([self._name, *parts[0].headers], rows))
+            tables.append(Table.stacked(self._name, dict(zip(map(str, self), parts, strict=True))))
         for label, estimation in zip(self, estimations, strict=True):
             notes += [f"{label}: {note}" for note in reporting.data_notes(estimation)]
         return Report("Kernel Smoothing Results by Group", tables, notes)

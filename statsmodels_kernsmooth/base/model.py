@@ -215,9 +215,7 @@ class KernelModel(Model, Generic[ResultsT]):
     def _from_saved(cls, saved: SavedFit) -> ResultsT | GroupedResults:
         """Rebuild results from what a file holds."""
         estimation_class, results_class = cls._classes(saved.settings, saved.options)
-        whole = estimation_class(
-            saved.dataset, saved.settings, saved.options, saved.dependence, saved.choices
-        )
+        whole = estimation_class.restored(saved)
         model, parts = (
             cls._assemble(saved.dataset, saved.settings),
             map(cls._from_saved, saved.parts),

@@ -163,11 +163,13 @@ def parametric_form(
     residuals: Floats,
     reps: int,
     rng: np.random.Generator,
+    variances: Floats | None = None,
 ) -> Outcome:
     """Test that y is linear in rows of regressors, given the residuals of some fit on them.
 
     The null is fitted again with each bin weighted by its precision. Otherwise a few noisy rows
     would tilt the fit, by more than their own residuals show, and the quiet rows would reject it.
+    Unless a model gives the residuals' `variances`, their squares stand in.
     """
     n_bins, spreads = bins.shares.size, _spreads(sample, bins, residuals)
     precisions = (spreads**-2)[bins.index]
@@ -175,9 +177,10 @@ def parametric_form(
     inverse = inverse_gram(influence.gram(sample.mass, regressors))
     residuals = residuals - regressors.combined(inverse @ (influence @ sample.weighted(residuals)))
     by_bin = regressors.totals(bins.index, sample.mass, n_bins).dense()
-    leverage = regressors.quadratic_forms(inverse) * precisions
-    leverage *= 1 if sample.weights is None else sample.weights
-    variances = sample.mean_squares(residuals, 2) / (1 - leverage.clip(0, _MOST_LEVERAGE)) ** 2
+    if variances is None:
+        leverage = regressors.quadratic_forms(inverse) * precisions
+        leverage *= 1 if sample.weights is None else sample.weights
+        variances = sample.mean_squares(residuals, 2) / (1 - leverage.clip(0, _MOST_LEVERAGE)) ** 2
     scores = _Scores(sample, bins.index, n_bins, residuals, influence, variances)
     contrast = np.hstack([np.eye(n_bins), -(inverse @ by_bin).T])
     return _score_test(scores, bins, contrast / spreads[:, None], reps, rng)

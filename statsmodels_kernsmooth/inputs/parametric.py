@@ -25,8 +25,9 @@ class Parametric(NamedTuple):
     weights: Floats | None
 
 
-def _family_of(model: Any) -> families.Family | None:
+def family_of(results: Any) -> families.Family | None:
     """Return the family that gives a model's mean; None for least squares."""
+    model: Any = getattr(results, "model", None)
     if isinstance(model, GLM):
         return model.family
     if isinstance(model, discrete.Logit | discrete.Probit):
@@ -41,10 +42,11 @@ def _family_of(model: Any) -> families.Family | None:
     )
 
 
-def read_parametric(results: Any, dataset: Dataset, y: Floats) -> Parametric:
+def read_parametric(
+    results: Any, dataset: Dataset, y: Floats, family: families.Family | None
+) -> Parametric:
     """Return a parametric fit to the same response."""
-    model: Any = getattr(results, "model", None)
-    family, rows = _family_of(model), np.arange(len(model.endog))
+    model, rows = results.model, np.arange(len(results.model.endog))
     if rows.size == dataset.source_size:
         rows = dataset.align(rows, "The parametric fit")
     if rows.size != y.size or not np.allclose(model.endog[rows], y, rtol=_SAME, atol=0):

@@ -28,3 +28,4 @@ class FitOptions:
     algorithm: str
     deriv: int = 0
     use_t: bool = True
+    q: float | None = None

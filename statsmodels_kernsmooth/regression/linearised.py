@@ -105,11 +105,14 @@ class LinearisedEstimation(RegressionEstimation):
     @cached_property
     @override
     def tests(self) -> list[SmoothTests]:
-        def relinearise(sample: Sample, predictor: Floats) -> Sample:
-            return self.linearise(predictor).on(sample)
+        def relinearise(number: int, predictor: Floats) -> Sample:
+            working, own = self.linearise(predictor), self.working.precisions
+            if working.precisions is not None and own is not None:
+                dispersions = own * self.inference.terms[number].residuals.variances("pooled")
+                working = replace(working, precisions=working.precisions / dispersions.clip(1e-200))
+            return working.on(self.samples[number])
 
-        pairs = enumerate(self.samples)
-        return [SmoothTests(self.fit, j, partial(relinearise, sample)) for j, sample in pairs]
+        return [SmoothTests(self.fit, j, partial(relinearise, j)) for j in range(len(self.keys))]
 
     @override
     def pooled_residuals(self, choices: Sequence[Sequence[Choice]]) -> Floats:

@@ -11,7 +11,7 @@ from typing_extensions import override
 from ..base.estimation import Estimation
 from ..base.fitting import Bandwidth
 from ..base.grouped_results import GroupedResults
-from ..base.model import KernelModel
+from ..base.model import KernelModel, ResultsT
 from ..base.settings import breaks_of, kernels_of
 from ..inference.covariance import COV_TYPES
 from ..inputs.dataset import Dataset
@@ -29,7 +29,45 @@ from .likelihood.results import LocalLikelihoodResults
 from .results import LocalPolynomialResults
 
 
-class LocalPolynomial(KernelModel[LocalPolynomialResults]):
+class LocalModel(KernelModel[ResultsT]):
+    """What the models of a response on smooths and linear terms share."""
+
+    _cov_types = COV_TYPES
+    _degree = 1
+    _arrange = staticmethod(as_regression)
+
+    @classmethod
+    def _read_settings(
+        cls,
+        dataset: Dataset,
+        degree: int | str | None = None,
+        kernel: str | Kernel = "gaussian",
+        breaks: ArrayLike | None = None,
+        family: Family | None = None,
+    ) -> Settings:
+        kernels, degree = kernels_of(dataset, kernel), cls._degree if degree is None else degree
+        if any(kernel.signed for kernel in kernels):
+            raise ValueError(
+                "A regression takes no signed kernel. For less bias raise the degree: 3 acts as a "
+                "kernel of order 4, and 5 as one of order 6."
+            )
+        degrees = [smooth.options.get("degree", degree) for smooth in dataset.design.smooths]
+        degrees = [
+            AUTO
+            if isinstance(value, str) and value == AUTO
+            else check_count(value, "degree", 0, MAX_DEGREE, " Or pass 'auto'.")
+            for value in degrees
+        ]
+        points = breaks_of(dataset, breaks)
+        return Settings(kernels, degrees, points, family=read_family(dataset, family))
+
+    @property
+    def degree(self) -> int | str:
+        """The degree of the first smooth."""
+        return self._settings.degrees[0]
+
+
+class LocalPolynomial(LocalModel[LocalPolynomialResults]):
     r"""Local polynomial regression, alone, with linear terms, or in an additive model.
 
     Parameters
@@ -76,10 +114,7 @@ class LocalPolynomial(KernelModel[LocalPolynomialResults]):
     public_name = "LocalPolynomial"
     _estimation_class = RegressionEstimation
     _results_class = LocalPolynomialResults
-    _cov_types = COV_TYPES
     _takes_dask = True
-    _degree = 1
-    _arrange = staticmethod(as_regression)
 
     @lists_keywords
     def __init__(
@@ -104,31 +139,6 @@ class LocalPolynomial(KernelModel[LocalPolynomialResults]):
         )
 
     @classmethod
-    def _read_settings(
-        cls,
-        dataset: Dataset,
-        degree: int | str | None = None,
-        kernel: str | Kernel = "gaussian",
-        breaks: ArrayLike | None = None,
-        family: Family | None = None,
-    ) -> Settings:
-        kernels, degree = kernels_of(dataset, kernel), cls._degree if degree is None else degree
-        if any(kernel.signed for kernel in kernels):
-            raise ValueError(
-                "A regression takes no signed kernel. For less bias raise the degree: 3 acts as a "
-                "kernel of order 4, and 5 as one of order 6."
-            )
-        degrees = [smooth.options.get("degree", degree) for smooth in dataset.design.smooths]
-        degrees = [
-            AUTO
-            if isinstance(value, str) and value == AUTO
-            else check_count(value, "degree", 0, MAX_DEGREE, " Or pass 'auto'.")
-            for value in degrees
-        ]
-        points = breaks_of(dataset, breaks)
-        return Settings(kernels, degrees, points, family=read_family(dataset, family))
-
-    @classmethod
     @override
     def _classes(
         cls, settings: Settings, options: FitOptions
@@ -141,11 +151,6 @@ class LocalPolynomial(KernelModel[LocalPolynomialResults]):
     def family(self) -> Family | None:
         """The family, with its link."""
         return self._settings.family and self._settings.family.built
-
-    @property
-    def degree(self) -> int | str:
-        """The degree of the first smooth."""
-        return self._settings.degrees[0]
 
     @lists_keywords
     def fit(

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 Panel = Callable[["Axes", Any, Direction], None]
 # The fewest and the most bins of means; between them, bins and their rows grow alike.
-_BINS = (5, 40)
+_FEWEST_BINS, _MOST_BINS = 5, 40
 
 
 def rows(ax: Axes, estimation: RegressionEstimation, direction: Direction, y: Floats) -> Limits:
@@ -32,9 +32,11 @@ def rows(ax: Axes, estimation: RegressionEstimation, direction: Direction, y: Fl
     return marks.data(ax, estimation.variable(direction), part.examples.x, y, limits, of)
 
 
-def binned(along: Sample, mass: Floats | None, *columns: Floats) -> list[Floats]:
+def binned(
+    along: Sample, mass: Floats | None, *columns: Floats, most: int = _MOST_BINS
+) -> list[Floats]:
     """Return the mass, and the means of x and of some columns, in bins at the quantiles of x."""
-    bins = quantile_bins(along, int(np.clip(np.sqrt(along.nobs) * 2 / 3, *_BINS)))
+    bins = quantile_bins(along, int(np.clip(np.sqrt(along.nobs) * 2 / 3, _FEWEST_BINS, most)))
     totals = np.bincount(bins, mass)
     return [totals, *(np.bincount(bins, product(mass, c)) / totals for c in (along.x, *columns))]
 
@@ -101,9 +103,7 @@ def overview(
     is_pair = len(estimation.keys) == 1 and len(directions) == 2
     is_surface = is_pair and all(map(estimation.is_continuous, directions))
     count = 1 if is_surface else len(directions)
-    axes = canvas.grid(None, count, 3) if ax is None else list(np.array(ax).flat)
-    if len(axes) != count:
-        raise ValueError(f"This model has {count} panels. Pass as many axes or use plot_partial().")
+    axes = canvas.panels(ax, count)
     if is_surface:
         return surface(axes[0], estimation, directions)
     for panel, direction in zip(axes, directions, strict=True):

@@ -24,7 +24,7 @@ from ..exceptions import EmptyWindowWarning, warn
 from ..inference.estimates import Estimates
 from ..inputs.new_rows import NewRows
 from ..inputs.options import check_choice, check_probability, lists_keywords
-from ..inputs.parametric import Parametric, read_parametric
+from ..inputs.parametric import Parametric, family_of, read_parametric
 from ..inputs.types import ByPoint, Exog, Seed
 from ..tables import Report, number
 from . import margins, parameters, plots, report
@@ -498,7 +498,7 @@ class LocalPolynomialResults(
     def _parametric(self, results: Results) -> Parametric:
         y = self._estimation.samples[0].y
         assert y is not None
-        return read_parametric(results, self._estimation.dataset, y)
+        return read_parametric(results, self._estimation.dataset, y, family_of(results))
 
     def test_parametric(
         self,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from typing_extensions import override
@@ -37,6 +38,8 @@ class Scored:
 class ScoredEstimation(LinearisedEstimation):
     """A fit whose terms come from local scoring (Hastie and Tibshirani, 1990)."""
 
+    tolerance: ClassVar[float] = PRECISE
+
     @property
     def start(self) -> Floats:
         """A first guess at the sum of the terms."""
@@ -46,6 +49,10 @@ class ScoredEstimation(LinearisedEstimation):
     def unit(self) -> float:
         """A typical step of that sum."""
         raise NotImplementedError
+
+    def resolution(self, working: Working) -> float:
+        """Return the size against which a step counts as small."""
+        return self.unit
 
     def lineariser(self) -> Callable[[Floats], Working]:
         """Return what does `linearise` for one run of steps, which it may learn from."""
@@ -59,6 +66,7 @@ class ScoredEstimation(LinearisedEstimation):
             working, last = linearise(predictor), change
             change = np.nan_to_num(fit(working) - predictor) / self.unit
             size = np.sqrt(np.average(change**2, weights=working.factors))
+            size *= self.unit / self.resolution(working)
             # A step that undoes most of the last one swings about the solution.
             turn = np.average(change * last, weights=working.factors)
             share = (
@@ -79,7 +87,7 @@ class ScoredEstimation(LinearisedEstimation):
     @cached_property
     def scored(self) -> Scored:
         """The solution."""
-        return self.score(self._smoothed, self.start, PRECISE)
+        return self.score(self._smoothed, self.start, self.tolerance)
 
     @property
     @override

@@ -32,7 +32,10 @@ class SmoothTests:
     def __init__(
         self, fit: AdditiveFit, number: int, relinearise: Callable[[Floats], Sample] | None = None
     ) -> None:
-        """`relinearise` gives the working sample at another fit, if the model is not linear."""
+        """`relinearise` gives the working sample at another fit, if the model is not linear.
+
+        Any precisions of that sample must hold the dispersion.
+        """
         self.fit, self.number, self.sample = fit, number, fit.smooths[number].sample
         self.relinearise = relinearise
 
@@ -63,7 +66,9 @@ class SmoothTests:
             assert self.relinearise is not None
             sample = self.relinearise(sample.y - residuals)
             residuals = Projection(sample, null.rows).residuals(sample.centred_y)
-        return self.parametric(sample, null.rows, residuals, reps, rng)
+        known = sample.precisions if self.relinearise else None
+        variances = None if known is None else np.reciprocal(known)
+        return self.parametric(sample, null.rows, residuals, reps, rng, variances)
 
     @serial_blas
     def parametric(
@@ -73,12 +78,13 @@ class SmoothTests:
         residuals: Floats,
         reps: int,
         rng: np.random.Generator,
+        variances: Floats | None = None,
     ) -> Outcome:
         """Test that the residuals of a least-squares fit have no pattern along the smooth."""
         if self._is_rounding(residuals):
             return Outcome(0.0, 1.0)
         bins = self.bins if sample is self.sample else Bins.of_equal_mass(sample)
-        return parametric_form(sample, bins, regressors, residuals, reps, rng)
+        return parametric_form(sample, bins, regressors, residuals, reps, rng, variances)
 
     def significance(self, along: int, reps: int, rng: np.random.Generator) -> Outcome:
         """Test that one variable adds nothing to the smooth's others."""

@@ -23,7 +23,9 @@ class SavedFit:
     report, statistics, estimates
         Only after ``remove_data()``: the summary, numbers by public name, and the ``params``.
     parts : list
-        With ``by``, the fit of each group.
+        With ``by``, the fit of each group; with several quantiles, that of each.
+    other_levels, other_choices : list
+        For a quantile, the others that it must not cross.
     """
 
     model: str
@@ -36,3 +38,5 @@ class SavedFit:
     statistics: dict[str, float] = field(default_factory=dict)
     estimates: Estimates | None = None
     parts: list[SavedFit] = field(default_factory=list)
+    other_levels: list[float] = field(default_factory=list)
+    other_choices: list[list[Choice]] = field(default_factory=list)

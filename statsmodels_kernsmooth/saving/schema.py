@@ -58,6 +58,7 @@ OPTIONS = Record(
     cov_type="cov_type",
     algorithm="algorithm",
     deriv="deriv",
+    q=Key("q", default=None),
     use_t="use_t",
 )
 
@@ -172,5 +173,7 @@ FIT: Record = Record(
     report=Key("report", REPORT),
     statistics="statistics",
     estimates=Key("estimates", ESTIMATES),
+    other_levels=Key("other_levels", default=[]),
+    other_choices=Key("other_choices", CHOICE.each().each(), default=[]),
     parts=Key("parts", Codec(lambda fit: FIT.write(fit), lambda saved: FIT.read(saved)).each()),
 )

@@ -32,6 +32,12 @@ class Table:
         return cls(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
 
     @classmethod
+    def stacked(cls, heading: str, parts: Mapping[str, Table]) -> Table:
+        """Return tables with the same headers below each other, each row with its table's name."""
+        rows = [[name, *row] for name, table in parts.items() for row in table.rows]
+        return cls([heading, *next(iter(parts.values())).headers], rows)
+
+    @classmethod
     def side_by_side(cls, left: Mapping[str, str], right: Mapping[str, str]) -> Table:
         """Build the block of labelled values that heads a summary."""
         halves = ([[f"{label}:", value] for label, value in half.items()] for half in (left, right))

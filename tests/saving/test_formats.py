@@ -21,7 +21,7 @@ KEYS = {
     "KERNEL": "name order radial pieces? infinite_from?",
     "FAMILY": "name options link link_options",
     "SETTINGS": "kernels degrees breaks bounds boundary family?",
-    "OPTIONS": "adaptive cov_type algorithm deriv use_t",
+    "OPTIONS": "adaptive cov_type algorithm deriv q? use_t",
     "VARIABLE": "name kind origin zone levels positions",
     "EXPRESSION": "code columns variables is_local transforms",
     "INPUT": "expression variable coding",
@@ -40,7 +40,8 @@ KEYS = {
     "TABLE": "headers rows",
     "REPORT": "title tables notes",
     "ESTIMATES": "names values covariance df use_t shares labelled",
-    "FIT": "model dataset settings options dependence choices report statistics estimates parts",
+    "FIT": "model dataset settings options dependence choices report statistics estimates parts "
+    "other_levels? other_choices?",
 }
 TAGS = {
     "DEPENDENCE_KINDS": {"clusters", "periods"},

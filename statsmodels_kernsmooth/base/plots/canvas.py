@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, cast
 
+import numpy as np
 import pandas as pd
 
 from ..._typing import Floats
@@ -37,6 +38,14 @@ def grid(fig: Figure | None, count: int, columns: int) -> list[Axes]:
     axes = [fig.add_subplot(rows, columns, position + 1) for position in range(count)]
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def panels(ax: Axes | Sequence[Axes] | None, count: int) -> list[Axes]:
+    """Return the caller's axes, if they are as many as the panels, or those of a new figure."""
+    axes = grid(None, count, 3) if ax is None else list(np.array(ax).flat)
+    if len(axes) != count:
+        raise ValueError(f"This plot has {count} panels. Pass as many axes, or draw one part.")
     return axes
 
 

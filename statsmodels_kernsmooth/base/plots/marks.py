@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 # More dots than this merge into a blot, so they are counted in so many pixels instead.
 _MOST_DOTS = 5000
 _PIXELS = (160, 110)
+_LABEL_HEIGHT = 0.035  # of the axes, for small text
 
 
 def _pixel(values: Floats, low: float, high: float, count: int) -> np.ndarray:
@@ -133,6 +135,17 @@ def ribbon(
         return ax.vlines(x, lower, upper, color=color, alpha=0.5, linewidth=4)
     x, lower, upper = _cut_at_jumps(x, lower, upper)
     return ax.fill_between(place(variable, x), lower, upper, color=color, alpha=0.22, linewidth=0)
+
+
+def end_labels(ax: Axes, variable: Variable, x: Floats, curves: Mapping[str, Floats]) -> None:
+    """Name curves, lowest first, at their right ends; a name that has no room is left out."""
+    room, last = _LABEL_HEIGHT * np.ptp(ax.get_ylim()), -np.inf
+    for text, y in curves.items():
+        known = np.flatnonzero(np.isfinite(y))
+        if known.size and y[known[-1]] >= last + room:
+            end, last = place(variable, x[known[-1:]])[0], y[known[-1]]
+            style = {"textcoords": "offset points", "va": "center", "size": "small", "c": CURVE}
+            ax.annotate(text, (end, last), (4, 0), **style)  # type: ignore[arg-type]
 
 
 def breaks(ax: Axes, variable: Variable, points: tuple[float, ...]) -> None:

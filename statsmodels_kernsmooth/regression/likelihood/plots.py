@@ -51,7 +51,9 @@ def normality(ax: Axes, estimation: LikelihoodEstimation, _: Direction) -> None:
 
 
 def calibration(ax: Axes, estimation: LikelihoodEstimation, _: Direction) -> None:
-    """Draw the mean response against the fit, in bins of the fit."""
+    """Draw the mean response against the fit, in tenths of the fit."""
     along = Sample(estimation.fitted, **estimation.samples[0].row_options)
-    _mass, fitted, observed = binned(along, product(along.mass, estimation.trials), estimation.y)
+    _mass, fitted, observed = binned(
+        along, product(along.mass, estimation.trials), estimation.y, most=10
+    )
     comparisons.calibration(ax, fitted, observed, ("fitted mean", "observed mean"))
