@@ -8,9 +8,10 @@ import numpy as np
 
 from .._caching import cached_property
 from .._typing import Floats, Indices
-from ..engine import MASS, VALUES, Axis, Rows, by_chunks
+from ..engine import Axis, Rows, by_chunks
 from ..smoothing.joint_curve import JointWindow
 from ..smoothing.local_polynomial import LocalFit
+from ..smoothing.neighbours import neighbour_residuals
 from ..smoothing.sample import product
 from .additive import ISOLATED_LEVERAGE, AdditiveFit
 from .local_variance import by_kernel, by_rank, local_mean
@@ -27,8 +28,6 @@ _POOLING_REACH = 1.5
 UNBIASED_POWER = 1.25
 # Below this leverage a window averages so many residuals that pooling would change nothing.
 _POOLING_LEVERAGE = 1 / 200
-# "nn" compares each y with this many neighbours: few, so that the curve is nearly flat among them.
-_MATCHES = 3
 _LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 
 
@@ -153,27 +152,12 @@ class Residuals:
 
     def _from_neighbours(self) -> Floats:
         """Compare each y with the mean of its nearest neighbours in x, ties included."""
-        sample, y = self.sample, self.sample.centred_y
-        columns = [sample.counts, y if sample.counts is None else y * sample.counts]
-        groups = Rows(sample.axis, columns).distinct
-        sides = np.searchsorted(sample.axis.breaks, groups.x, side="right")
-        x, side = np.pad(groups.x, 1), np.pad(sides, 1, constant_values=-1)
-        padded, held = np.pad(groups.columns, [(0, 0), (1, 1)]), groups.columns.copy()
-        left, right = np.arange(groups.size), np.arange(groups.size) + 2
-        for _ in range(_MATCHES):
-            gaps = [
-                np.where(side[i] == sides, np.abs(x[i] - groups.x), np.inf) for i in (left, right)
-            ]
-            nearest = np.where(held[MASS] <= _MATCHES, np.minimum(*gaps), -np.inf)
-            for index, gap, step in zip((left, right), gaps, (-1, 1), strict=True):
-                is_taken = np.isfinite(gap) & (gap <= nearest * (1 + 1e-9))
-                held += padded[:, index] * is_taken
-                index += step * is_taken
-        positions = np.empty(y.size, dtype=np.intp)
-        positions[sample.axis.order] = np.searchsorted(groups.x, sample.x[sample.axis.order])
-        others, total = held[MASS, positions] - 1, held[VALUES, positions] - y
-        with np.errstate(invalid="ignore"):
-            return others / (others + 1) * (y - total / others) ** 2
+        sample, order = self.sample, self.sample.axis.order
+        variances = np.empty(order.size)
+        for rows in np.split(order, np.searchsorted(sample.x[order], sample.axis.breaks)):
+            counts = None if sample.counts is None else sample.counts[rows]
+            variances[rows] = neighbour_residuals(sample.x[rows], sample.centred_y[rows], counts)
+        return np.square(variances, out=variances)
 
 
 def _shape(errors: Floats, counts: Floats | None) -> Shape:
