@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from statsmodels.base.model import LikelihoodModelResults
+from statsmodels.base.model import LikelihoodModelResults, Model
 from statsmodels.stats.contrast import ContrastResults
 
 from .._caching import cached_property
@@ -124,6 +124,19 @@ class Parameters:
     @property
     def _score(self) -> str:
         return "t" if self.use_t else "z"
+
+
+class ModelParameters(Parameters):
+    """A model's own parameters, which are plain arrays if its data was."""
+
+    model: Model
+
+    def _labelled(self, values: ArrayLike) -> Vector:
+        self.model.data.param_names = self._estimates.names  # where summary_col looks
+        return super()._labelled(values) if self._estimates.is_labelled else np.array(values)
+
+    def _frame(self, values: ArrayLike, columns: list[str] | None = None) -> Matrix:
+        return super()._frame(values, columns) if self._estimates.is_labelled else np.array(values)
 
 
 def interval_headers(alpha: float) -> list[str]:

@@ -40,6 +40,7 @@ class KernelModel(Model, Generic[ResultsT]):
     public_name: ClassVar[str]
     _estimation_class: ClassVar[type[Estimation]]
     _results_class: ClassVar[type]
+    _grouped_class: ClassVar[type[GroupedResults]] = GroupedResults
     # Takes the dataset and the model's own options, and checks them.
     _read_settings: Callable[..., Settings]
     _response_kind: ClassVar[str] = "number"
@@ -209,7 +210,7 @@ class KernelModel(Model, Generic[ResultsT]):
         results = [self._results(part) for part in parts]
         if whole.dataset.by is None:
             return results[0]
-        return GroupedResults(self._on(whole.dataset), Grouping(whole), results)  # type: ignore[arg-type]
+        return self._grouped_class(self._on(whole.dataset), Grouping(whole), results)  # type: ignore[arg-type]
 
     @classmethod
     def _from_saved(cls, saved: SavedFit) -> ResultsT | GroupedResults:
@@ -221,7 +222,7 @@ class KernelModel(Model, Generic[ResultsT]):
             map(cls._from_saved, saved.parts),
         )
         results = (
-            GroupedResults(model, Grouping(whole), [*parts])  # type: ignore[arg-type, type-var]
+            cls._grouped_class(model, Grouping(whole), [*parts])  # type: ignore[arg-type]
             if saved.parts
             else results_class(model, whole)
         )

@@ -209,15 +209,16 @@ class Band:
 
 @dataclass(frozen=True, repr=False)
 class HypothesisTest:
-    """The outcome of a bootstrap test.
+    """The outcome of a test.
 
     Attributes
     ----------
     null : str
     statistic : float
     pvalue : float
-        ``(1 + count) / (reps + 1)``, where count draws reached the statistic.
+        In a bootstrap, ``(1 + count) / (reps + 1)``, where count draws reached the statistic.
     reps : int
+        The number of bootstrap draws; zero if the p-value is asymptotic.
     """
 
     null: str
@@ -226,9 +227,9 @@ class HypothesisTest:
     reps: int
 
     def __repr__(self) -> str:
+        draws = f" ({self.reps} bootstrap draws)" if self.reps else ""
         return (
-            f"H0: {self.null}\nStatistic: {self.statistic:.4f}\n"
-            f"P-value: {self.pvalue:.4f} ({self.reps} bootstrap draws)"
+            f"H0: {self.null}\nStatistic: {self.statistic:.4f}\nP-value: {self.pvalue:.4f}{draws}"
         )
 
 

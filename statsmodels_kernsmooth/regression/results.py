@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from statsmodels.base.model import LikelihoodModelResults, Results
 from statsmodels.stats.contrast import MultiCompResult, WaldTestResults, t_test_multi
 
@@ -16,7 +15,7 @@ from .._caching import cached_property
 from .._typing import Floats
 from ..base.curve_estimation import Direction
 from ..base.curve_results import TEST_REPS, CurveResults, check_test_method, run_test
-from ..base.estimates import MarginalEffects, Parameters
+from ..base.estimates import MarginalEffects, ModelParameters
 from ..base.outputs import Band, HypothesisTest, ParametricTest, Prediction
 from ..base.partitioned.predict import at_fitted_rows
 from ..base.plots import canvas
@@ -40,7 +39,7 @@ _MOST_WEIGHTS = 2**28  # two gigabytes
 
 
 class LocalPolynomialResults(
-    Parameters, CurveResults[RegressionEstimation], LikelihoodModelResults
+    ModelParameters, CurveResults[RegressionEstimation], LikelihoodModelResults
 ):
     """The results of a kernel regression.
 
@@ -115,13 +114,6 @@ class LocalPolynomialResults(
                 EmptyWindowWarning,
             )
         return self._describe(found)
-
-    def _labelled(self, values: ArrayLike) -> pd.Series | Floats:
-        self.model.data.param_names = self._estimates.names  # where summary_col looks
-        return super()._labelled(values) if self._estimates.is_labelled else np.array(values)
-
-    def _frame(self, values: ArrayLike, columns: list[str] | None = None) -> pd.DataFrame | Floats:
-        return super()._frame(values, columns) if self._estimates.is_labelled else np.array(values)
 
     @property
     def fittedvalues(self) -> ByPoint:
