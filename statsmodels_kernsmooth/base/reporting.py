@@ -115,13 +115,17 @@ def jump_tables(estimation: CurveEstimation, alpha: float) -> list[Table]:
     if not estimation.settings.breaks:
         return []
     jumps, at = estimation.jumps(), np.array(estimation.settings.breaks)
-    table = estimate_table(
-        {"Break": positions(estimation.variable(Direction()), at)}, "jump", jumps, alpha
-    )
-    table.headers.append("P-value")
-    for row, p in zip(table.rows, jumps.pvalues(), strict=True):
-        row.append(pvalue(p))
-    return [table]
+    columns = [jumps.estimate, jumps.se(), jumps.corrected, jumps.corrected_se]
+    columns, rows = [*columns, *jumps.limits(alpha / 2)], []
+    places = positions(estimation.variable(Direction()), at)
+    for place, values, p in zip(places, np.transpose(columns), jumps.pvalues(), strict=True):
+        shown = numbers(values, values[1])
+        # The interval and the p-value stand beside the estimate that they are built on.
+        rows.append([place, "conventional", *shown[:2], "", "", ""])
+        rows.append([place, "bias-corrected", *shown[2:], pvalue(p)])
+    return [
+        Table(["Break", "estimate", "jump", "std err", *interval_headers(alpha), "P-value"], rows)
+    ]
 
 
 def bandwidth_tables(results: KernelResults) -> list[Table]:
