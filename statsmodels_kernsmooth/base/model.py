@@ -195,6 +195,11 @@ class KernelModel(Model, Generic[ResultsT]):
     def _fit(
         self, bw: Bandwidth, options: FitOptions, cov_kwds: Mapping[str, object] | None = None
     ) -> ResultsT | GroupedResults:
+        whole = self._unfitted(options, cov_kwds)
+        return self._gathered(*choose_bandwidths(whole, bw, takes_matrix=self._takes_matrix))
+
+    def _unfitted(self, options: FitOptions, cov_kwds: Mapping[str, object] | None) -> Estimation:
+        """Return the estimation on all rows, without bandwidths."""
         if self._dataset.partitions:
             check_options(options, self._settings)
         elif self._dataset.size == 0:
@@ -205,8 +210,10 @@ class KernelModel(Model, Generic[ResultsT]):
             self._dataset, options.cov_type, cov_kwds, self._frame, self._missing
         )
         estimation_class = self._classes(self._settings, options)[0]
-        whole = estimation_class(dataset, self._settings, options, dependence)
-        whole, parts = choose_bandwidths(whole, bw, takes_matrix=self._takes_matrix)
+        return estimation_class(dataset, self._settings, options, dependence)
+
+    def _gathered(self, whole: Estimation, parts: list[Estimation]) -> ResultsT | GroupedResults:
+        """Return the results of the one fit, or of all groups."""
         results = [self._results(part) for part in parts]
         if whole.dataset.by is None:
             return results[0]
