@@ -1,0 +1,1 @@
+"""Regression discontinuity and kink designs."""

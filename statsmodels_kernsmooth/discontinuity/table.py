@@ -1,0 +1,49 @@
+"""The three rows in which the field reports an estimate."""
+
+import numpy as np
+import pandas as pd
+
+from .._typing import Floats
+from ..base.estimates import Parameters
+from ..inference.estimates import Estimates
+from ..tables import Table, numbers
+
+ROWS = ["conventional", "bias-corrected", "robust"]
+# Tables resolve this share of the least error, which shows it to three or four digits.
+_RESOLUTION = 1 / 30
+
+
+def normal_estimates(
+    names: list[str], values: Floats, errors: Floats, *, is_labelled: bool = True
+) -> Estimates:
+    """Return estimates whose tests and intervals use the normal distribution."""
+    shares = [1.0] * len(names)
+    return Estimates(names, values, np.diag(errors**2), np.inf, False, shares, is_labelled)
+
+
+def shared_digits(frame: pd.DataFrame) -> list[list[str]]:
+    """Show estimates, errors and limits with the same decimals, so that rows can be compared."""
+    shown = numbers(frame.iloc[:, :4].to_numpy().ravel(), frame.se.min() * _RESOLUTION)
+    return [shown[start : start + 4] for start in range(0, len(shown), 4)]
+
+
+class ThreeRows(Parameters):
+    """From conventional and bias-corrected values, and conventional and robust errors."""
+
+    def __init__(self, values: Floats, errors: Floats) -> None:
+        self._estimates = normal_estimates(ROWS, values[[0, 1, 1]], errors[[0, 0, 1]])
+
+    def frame(self, alpha: float) -> pd.DataFrame:
+        """Return the rows as numbers."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            columns = [self.params, self.bse, self.conf_int(alpha), self.pvalues]
+        names = ["coef", "se", "ci_lower", "ci_upper", "pvalue"]
+        return pd.DataFrame(np.column_stack(columns), ROWS, names)
+
+    def table(self, heading: str, alpha: float) -> Table:
+        """Return the rows as text."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            table = self._table(heading, "coef", alpha)
+        for row, cells in zip(table.rows, shared_digits(self.frame(alpha)), strict=True):
+            row[1:3], row[5:] = cells[:2], cells[2:]
+        return table
