@@ -10,6 +10,7 @@ from .api import (
     local_quantile,
     nadaraya_watson,
     naive_bayes,
+    rd,
 )
 from .base.estimates import MarginalEffects
 from .base.grouped_results import GroupedResults
@@ -20,6 +21,10 @@ from .conditional.model import ConditionalDensity
 from .conditional.results import ConditionalDensityResults
 from .density.model import KernelDensity
 from .density.results import KernelDensityResults
+from .discontinuity.groups import GroupedDiscontinuityResults
+from .discontinuity.manipulation import DensityTest
+from .discontinuity.model import RegressionDiscontinuity
+from .discontinuity.results import RegressionDiscontinuityResults
 from .engine.native import BUILD as engine_build
 from .exceptions import BandwidthWarning, EmptyWindowWarning, KernSmoothWarning
 from .kernels import Kernel
@@ -38,7 +43,9 @@ __all__ = [
     "BandwidthWarning",
     "ConditionalDensity",
     "ConditionalDensityResults",
+    "DensityTest",
     "EmptyWindowWarning",
+    "GroupedDiscontinuityResults",
     "GroupedResults",
     "HypothesisTest",
     "KernSmoothWarning",
@@ -58,6 +65,8 @@ __all__ = [
     "ParametricTest",
     "Prediction",
     "QuantileFan",
+    "RegressionDiscontinuity",
+    "RegressionDiscontinuityResults",
     "asymptotics",
     "conditional_kde",
     "config",
@@ -69,4 +78,5 @@ __all__ = [
     "local_quantile",
     "nadaraya_watson",
     "naive_bayes",
+    "rd",
 ]

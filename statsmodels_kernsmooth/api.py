@@ -10,6 +10,7 @@ from .base.model import KernelModel
 from .classifier.model import KernelNaiveBayes
 from .conditional.model import ConditionalDensity
 from .density.model import BoundsOption, KernelDensity
+from .discontinuity.model import Cutoff, RegressionDiscontinuity
 from .inputs.options import lists_keywords
 from .inputs.types import ColumnOption, Frame
 from .kernels import Kernel
@@ -177,6 +178,54 @@ def local_quantile(
     (2, 3)
     """
     return _build(LocalQuantile, **locals())
+
+
+@lists_keywords
+def rd(
+    formula: str,
+    data: Frame,
+    subset: ArrayLike | None = None,
+    *,
+    cutoff: Cutoff = 0,
+    fuzzy: ColumnOption = None,
+    degree: int | None = None,
+    kernel: str | Kernel | None = None,
+    weights: ColumnOption = None,
+    freq_weights: ColumnOption = None,
+    missing: str = "drop",
+    by: ColumnOption = None,
+    eval_env: int | EvalEnvironment = 0,
+) -> RegressionDiscontinuity:
+    """Build a sharp, fuzzy or kink regression discontinuity design.
+
+    Parameters
+    ----------
+    formula : str
+        The running variable in ``s()``, and any covariates: ``"vote ~ s(margin) + z + C(g)"``.
+    cutoff : number, date or Timedelta
+        A row on the cutoff lies to its right.
+    fuzzy : str or array_like, optional
+        The treatment that each row took, if the cutoff does not determine it.
+    degree : int, optional
+        From 0 to 4. By default it is 1 for a jump, and 2 for a kink.
+    kernel : str or Kernel, optional
+        By default "triangular".
+    data, subset, weights, freq_weights, missing, by, eval_env
+        As for `local_linear`.
+
+    Returns
+    -------
+    RegressionDiscontinuity
+        The model; call its ``fit()``.
+
+    Examples
+    --------
+    >>> data = {"score": range(100), "pay": [s / 10 + 2 * (s >= 60) for s in range(100)]}
+    >>> smk.rd("pay ~ s(score)", data, cutoff=60).fit(bw=20).params.round(6)
+    jump    2.0
+    dtype: float64
+    """
+    return _build(RegressionDiscontinuity, **locals())
 
 
 @lists_keywords

@@ -1,11 +1,11 @@
-"""Redraw the figures of the README and the tutorial. Run it from the root of the checkout."""
+"""Redraw the figures of the README and the manual. Run it from the root of the checkout."""
 
 import re
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 
-for page in (Path("README.md"), Path("docs/tutorial.md")):
+for page in (Path("README.md"), Path("docs/tutorial.md"), Path("docs/discontinuity.md")):
     text, namespace = page.read_text(encoding="utf-8"), {}
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(code, namespace)

@@ -80,6 +80,8 @@ class Dataset:
         Set once that frame has been read; the dataset's rows are then quadrature nodes.
     sources : dict
         The numeric columns that predictors are computed from, unless they are predictors too.
+    running : Dataset or None
+        A discontinuity's running variable on all rows that have it, if some lack another input.
     """
 
     design: Design
@@ -95,6 +97,7 @@ class Dataset:
     partitions: Partitions | None = None
     condensed: Condensed | None = None
     sources: dict[str, Floats] = field(default_factory=dict)
+    running: Dataset | None = None
 
     @property
     def size(self) -> int:
@@ -150,7 +153,15 @@ class Dataset:
     def group(self, number: int, rows: Mask) -> Dataset:
         """Return the rows of one group, as a dataset without groups."""
         condensed = self.condensed and self.condensed.group(number, rows)
-        return replace(self, by=None, groups=None, dropped={}, condensed=condensed).take(rows)
+        running = self.running and self.running._labelled(self.labels[number])
+        return replace(
+            self, by=None, groups=None, dropped={}, condensed=condensed, running=running
+        ).take(rows)
+
+    def _labelled(self, label: Hashable) -> Dataset:
+        assert self.by is not None and self.groups is not None
+        number = self.labels.index(label)
+        return self.group(number, self.by.codes(self.groups) == number)
 
     def emptied(self) -> Dataset:
         """Return the dataset without any row."""

@@ -17,6 +17,7 @@ class Settings:
     bounds: list[Bounds] = field(default_factory=list)
     boundary: str = ""
     family: Family | None = None
+    cutoff: float | None = None
 
 
 @dataclass(frozen=True)

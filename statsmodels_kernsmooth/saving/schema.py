@@ -51,6 +51,7 @@ SETTINGS = Record(
     bounds="bounds",
     boundary="boundary",
     family=Key("family", FAMILY, default=None),
+    cutoff=Key("cutoff", default=None),
 )
 OPTIONS = Record(
     FitOptions,
@@ -95,11 +96,12 @@ DESIGN = Record(
     linear="linear",
     formula="formula",
 )
+_INNER_DATASET = Codec(lambda rows: DATASET.write(rows), lambda saved: DATASET.read(saved))
 CONDENSED = Record(
     Condensed,
     extras="extras",  # the names of these columns are part of the format too
     resolution="resolution",
-    examples=Key("examples", Codec(lambda rows: DATASET.write(rows), lambda s: DATASET.read(s))),
+    examples=Key("examples", _INNER_DATASET),
     n_rows="n_rows",
 )
 DATASET: Record = Record(
@@ -116,6 +118,7 @@ DATASET: Record = Record(
     dropped="dropped",
     condensed=Key("condensed", CONDENSED),
     sources=Key("sources", default={}),
+    running=Key("running", _INNER_DATASET, default=None),
 )
 
 CLUSTERS = Record(Clusters, groups="groups", is_corrected="is_corrected")

@@ -20,7 +20,7 @@ KEYS = {
     "PIECES": "breaks origins scales coefs tail",
     "KERNEL": "name order radial pieces? infinite_from?",
     "FAMILY": "name options link link_options",
-    "SETTINGS": "kernels degrees breaks bounds boundary family?",
+    "SETTINGS": "kernels degrees breaks bounds boundary family? cutoff?",
     "OPTIONS": "adaptive cov_type algorithm deriv q? use_t",
     "VARIABLE": "name kind origin zone levels positions",
     "EXPRESSION": "code columns variables is_local transforms",
@@ -29,7 +29,7 @@ KEYS = {
     "DESIGN": "inputs response smooths linear formula",
     "CONDENSED": "extras resolution examples n_rows",
     "DATASET": "design values weights counts by groups index source_size source_rows dropped "
-    "condensed sources?",
+    "condensed sources? running?",
     "CLUSTERS": "groups is_corrected",
     "PERIODS": "groups is_corrected lags",
     "SPARSITY": "centres radii",
