@@ -28,7 +28,7 @@ from ..smoothing.axis_curve import AxisWindow
 from ..smoothing.choice import Choice
 from ..smoothing.sample import Sample
 from .local import LocalCheckLoss
-from .loss import HEAVY, LIGHT, SmoothedLoss, check_loss
+from .loss import HEAVY, LIGHT, SmoothedLoss, Smoothing, check_loss
 from .sparsity import Coordinate, sparsity
 
 # Scoring learns the density anew at each step, until a step moves the fit by less than this share
@@ -38,6 +38,8 @@ _SETTLED = 0.03
 _TIED_REFITS = 3
 # Smoothing leaves the scores at least this share of their variance; those on a tied y show none.
 _LEAST_DISPERSION = 0.2
+# So many rows on the least or greatest y show a bound, and not rounding.
+_PILE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,13 @@ class QuantileEstimation(ScoredEstimation):
     def _coordinates(self) -> list[Coordinate]:
         return [Coordinate(part) for sample in self.samples for part in sample.marginals]
 
-    def _loss(self, predictor: Floats) -> SmoothedLoss:
+    @property
+    def _smoothing(self) -> Smoothing:
+        """Heavy only for a curve in default windows: coefficients could not bear its bias."""
+        is_default = all(choice.windows for choice in self.choices)
+        return HEAVY if self._is_local and is_default else LIGHT
+
+    def _loss(self, predictor: Floats, smoothing: Smoothing) -> SmoothedLoss:
         residuals = self.y - predictor
         coordinates, sample = self._coordinates, self.samples[0]
         if len(self.linear):
@@ -99,14 +107,11 @@ class QuantileEstimation(ScoredEstimation):
             mix = controls.combined(Projection(sample, controls).coefs(ranks))
             coordinates = [*coordinates, Coordinate(Sample(mix, **sample.row_options))]
         sparsities = sparsity(residuals, self.q, coordinates).clip(1e-13 * self.unit)
-        is_textbook = self.choices and not any(c.windows or c.widens for c in self.choices)
-        return SmoothedLoss.suiting(
-            self.q, LIGHT if is_textbook else HEAVY, sample, residuals, sparsities
-        )
+        return SmoothedLoss.suiting(self.q, smoothing, sample, residuals, sparsities)
 
     @override
     def linearise(self, predictor: Floats) -> Working:
-        return self._loss(predictor).working(self.y, predictor)
+        return self._loss(predictor, LIGHT).working(self.y, predictor)
 
     @override
     def lineariser(self) -> Callable[[Floats], Working]:
@@ -115,7 +120,7 @@ class QuantileEstimation(ScoredEstimation):
         def linearise(predictor: Floats) -> Working:
             nonlocal suited, loss
             if loss is None or self._has_moved(predictor - suited, loss):
-                suited, loss = predictor, self._loss(predictor)
+                suited, loss = predictor, self._loss(predictor, self._smoothing)
             return loss.working(self.y, predictor)
 
         return linearise
@@ -135,7 +140,7 @@ class QuantileEstimation(ScoredEstimation):
     @cached_property
     @override
     def working(self) -> Working:
-        return self.scored.working
+        return self.linearise(self.scored.predictor) if self._is_local else self.scored.working
 
     @cached_property
     @override
@@ -149,9 +154,9 @@ class QuantileEstimation(ScoredEstimation):
         def at(loss: SmoothedLoss) -> LocalCheckLoss:
             return LocalCheckLoss(*settings, loss, lambda x, deriv: fit.curve(deriv)(x))
 
-        loss = self._loss(self.scored.predictor)
+        loss = self._loss(self.scored.predictor, self._smoothing)
         for _ in range(_TIED_REFITS if self._response.axis.is_tied else 0):
-            loss = self._loss(at(loss).rough()) if loss.meets_ties else loss
+            loss = self._loss(at(loss).rough(), self._smoothing) if loss.meets_ties else loss
         return at(loss)
 
     @override
@@ -196,17 +201,30 @@ class QuantileEstimation(ScoredEstimation):
             for q, choices in self.others
         ]
 
+    @cached_property
+    def support(self) -> tuple[float, float]:
+        """The ends of y on which rows pile up, as at zero, and which no quantile passes."""
+        low, high = (
+            end
+            if self._response.mean(1.0 * (self.y == end)) * self._response.nobs >= _PILE
+            else side
+            for end, side in zip(self._response.axis.limits, (-np.inf, np.inf), strict=True)
+        )
+        return low, high
+
     def _in_order(self, curves: Callable[[QuantileEstimation, int], Floats], deriv: int) -> Floats:
         """Return the curve that has this level's rank at each point, or its derivative.
 
         Sorting never takes the curves further from the truth (Chernozhukov et al., 2010).
         """
-        if not self.others:
+        if deriv and not self.others:
             return curves(self, deriv)
         fits, rank = [self, *self.neighbours], sum(q < self.q for q, _ in self.others)
         values = np.array([curves(fit, 0) for fit in fits])
         picks = np.argsort(values, axis=0)[[rank]]
-        values = np.array([curves(fit, deriv) for fit in fits]) if deriv else values
+        values = (
+            np.array([curves(fit, deriv) for fit in fits]) if deriv else values.clip(*self.support)
+        )
         return np.take_along_axis(values, picks, axis=0)[0]
 
     @override
@@ -221,9 +239,11 @@ class QuantileEstimation(ScoredEstimation):
     @override
     def pointwise_at(self, at: Positions, deriv: int, direction: Direction) -> Pointwise:
         found = super().pointwise_at(at, deriv, direction)
-        if not self.others:
+        if self.others:
+            found = replace(found, estimate=self.evaluate(dict(at.values), deriv, direction))
+        if deriv:
             return found
-        return replace(found, estimate=self.evaluate(dict(at.values), deriv, direction))
+        return replace(found, estimate=found.estimate.clip(*self.support), support=self.support)
 
     @override
     def with_choices(self, choices: Sequence[Choice]) -> Self:
@@ -255,3 +275,9 @@ def keep_in_order(fits: Sequence[QuantileEstimation]) -> None:
     for fit in fits:
         rest = [other for other in fits if other is not fit]
         vars(fit).update(others=[(other.q, other.choices) for other in rest], neighbours=rest)
+
+
+def all_levels(fits: Sequence[QuantileEstimation], values: Values) -> Floats:
+    """Return the curves of rising levels in order, a row for each."""
+    curves = [fit.terms_at(values, 0, Direction()) for fit in fits]
+    return np.sort(curves, axis=0).clip(*fits[0].support)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from ..inputs.types import Exog
 from ..saving import SavedFit
 from ..tables import Report, Table, number
 from . import plots
-from .estimation import keep_in_order
+from .estimation import all_levels, keep_in_order
 from .results import LocalQuantileResults
 
 if TYPE_CHECKING:
@@ -58,8 +58,11 @@ class QuantileFan(Presentable, Mapping[float, Level]):
         """Each group's results at all levels; without ``by``, one group that has no name."""
         groups: dict[str, list[LocalQuantileResults]] = {}
         for fit in self._fits.values():
-            for label, part in fit.items() if isinstance(fit, GroupedResults) else [("", fit)]:
-                groups.setdefault(str(label), []).append(part)
+            parts = {"": fit}
+            if isinstance(fit, GroupedResults):
+                parts = {f"{fit._name} = {label}": part for label, part in fit.items()}
+            for name, part in parts.items():
+                groups.setdefault(name, []).append(cast(LocalQuantileResults, part))
         return groups
 
     def predict(self, exog: Exog | None = None, *, deriv: int = 0) -> pd.DataFrame:
@@ -81,10 +84,9 @@ class QuantileFan(Presentable, Mapping[float, Level]):
         if deriv:
             slopes = [pd.Series(fit.predict(exog, deriv=deriv)) for fit in fits]
             return pd.concat(slopes, axis=1, keys=columns)
-        rows, direction = first._rows(exog), first._direction(None)
-        curves = [fit._estimation.terms_at(rows.values, 0, direction) for fit in fits]
-        is_wild = np.any([fit._estimation.extrapolates(rows.values) for fit in fits], axis=0)
-        values = first._checked(np.sort(np.column_stack(curves), axis=1), is_wild)
+        rows, estimations = first._rows(exog), [fit._estimation for fit in fits]
+        is_wild = np.any([fit.extrapolates(rows.values) for fit in estimations], axis=0)
+        values = first._checked(all_levels(estimations, rows.values).T, is_wild)
         return pd.DataFrame(rows.expand(values), rows.index, columns)
 
     def plot(self, ax: Axes | Sequence[Axes] | None = None, *, term: str | None = None) -> Figure:
@@ -110,7 +112,7 @@ class QuantileFan(Presentable, Mapping[float, Level]):
     def _report(self, alpha: float) -> Report:
         groups, tables, notes = self._groups, [], []
         for label, fits in groups.items():
-            first, names = fits[0], [f"{label} {fit.q:g}".strip() for fit in fits]
+            first, names = fits[0], [f"{fit.q:g}" for fit in fits]
             estimation, direction = first._estimation, first._direction(None)
             left = {"Model": self.model.description, "Kernel": str(self.model.kernel)}
             left |= {"Group": label} if label else {}

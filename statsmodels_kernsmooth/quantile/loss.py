@@ -11,6 +11,7 @@ from .._typing import Floats
 from ..regression.linearised import Working
 from ..smoothing.sample import Sample, product
 
+Smoothing = tuple[float, float]
 # The loss is smoothed over the first number times q (1 - q) / density / n^(1/3), and at most the
 # second. The light pair keeps a fit within about a fifth of a standard error of the unsmoothed one.
 # The heavy pair, for default windows, lowers the error on real designs by 15%; more adds little.
@@ -56,7 +57,7 @@ class SmoothedLoss:
     def suiting(
         cls,
         q: float,
-        smoothing: tuple[float, float],
+        smoothing: Smoothing,
         rows: Sample,
         residuals: Floats,
         sparsities: Floats,

@@ -10,7 +10,7 @@ import numpy as np
 from ..base.curve_estimation import Direction
 from ..base.plots import canvas, marks
 from ..regression.plots import binned, partial_residuals, rows
-from .estimation import QuantileEstimation
+from .estimation import QuantileEstimation, all_levels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,7 +30,7 @@ def fan(
     low, high = middle.limits(direction, whole=False)
     is_drawn = variable.is_factor | ((x >= low) & (x <= high))
     values, x = {key: column[is_drawn] for key, column in values.items()}, x[is_drawn]
-    lines = np.sort([fit.terms_at(values, 0, direction) for fit in fits], axis=0)
+    lines = all_levels(fits, values)
     lines[:, ~middle.is_supported(values, direction)] = np.nan
     for lower, upper in zip(lines[: len(fits) // 2], lines[::-1], strict=False):
         marks.ribbon(ax, variable, x, lower, upper).set_alpha(min(0.22, 1 / len(fits)))

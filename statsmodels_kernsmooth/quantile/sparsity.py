@@ -64,8 +64,8 @@ def _spacing(residuals: Floats, along: Coordinate, rows: float, levels: Sequence
     table = np.bincount(
         along.bins * count + cells, along.sample.mass, (along.bins.max() + 1) * count
     )
-    below = np.cumsum(along.pooling(rows) @ table.reshape(-1, count), axis=1)
-    below = below / below[:, -1:]
+    totals = np.cumsum(along.pooling(rows) @ table.reshape(-1, count), axis=1)
+    below = totals / totals[:, -1:]
     ends, bins = [], np.arange(len(below))
     for level in levels:
         cell = np.count_nonzero(below < level, axis=1)
