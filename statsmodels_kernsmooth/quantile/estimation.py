@@ -18,6 +18,7 @@ from ..regression.inference import RegressionInference
 from ..regression.linearised import Working
 from ..regression.model_variances import ModelVariances
 from ..regression.polynomials import Projection
+from ..regression.residuals import Shape
 from ..regression.scoring import ROUGH, Scored, ScoredEstimation
 from ..regression.selectors.pilot import fit_spline
 from ..regression.selectors.task import Task
@@ -168,9 +169,10 @@ class QuantileEstimation(ScoredEstimation):
     @cached_property
     @override
     def inference(self) -> RegressionInference:
-        return RegressionInference(
-            self.fit, self.options.cov_type, partial(ModelVariances, 1.0, None)
-        )
+        # The fewer rows lie beyond the curve, the less they say of the density there.
+        shape = Shape(kurtosis=1 / (self.q - self.q**2))
+        variances = partial(ModelVariances, 1.0, None, shape)
+        return RegressionInference(self.fit, self.options.cov_type, variances)
 
     @property
     @override

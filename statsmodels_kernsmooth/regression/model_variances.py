@@ -29,13 +29,16 @@ class ModelVariances(Residuals):
         The dispersion that the model itself implies.
     events : ndarray or None
         How much each row tells of the dispersion, up to one; None if it must be `nominal`.
+    shape : Shape
+        What the limits are to allow for.
     """
 
     def __init__(
-        self, nominal: float, events: Floats | None, fit: AdditiveFit, term: LocalFit
+        self, nominal: float, events: Floats | None, shape: Shape, fit: AdditiveFit, term: LocalFit
     ) -> None:
         super().__init__(fit, term)
         assert self.sample.precisions is not None
+        self._shape = shape
         self.nominal, self.events, self.precisions = nominal, events, self.sample.precisions
 
     @override
@@ -48,7 +51,7 @@ class ModelVariances(Residuals):
     @override
     def _pooled(self) -> tuple[Floats, Shape]:
         if self.events is None:
-            return self.variances("nonrobust"), Shape()
+            return self.variances("nonrobust"), self._shape
         sample = self.sample
         bins = quantile_bins(sample if sample.x.ndim == 1 else Sample(self.term.fitted), _BINS)
         squares, df = self.squares_and_df(slice(None), 2)
@@ -60,4 +63,4 @@ class ModelVariances(Residuals):
         places = np.cumsum(steps) - steps / 2
         observed, expected = by_grid(places)(columns)
         dispersion = (observed / expected.clip(1e-300))[places.round().astype(np.intp)]
-        return dispersion[bins] / self.precisions, Shape()
+        return dispersion[bins] / self.precisions, self._shape

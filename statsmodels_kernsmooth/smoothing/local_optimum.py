@@ -21,6 +21,8 @@ from .sample import Sample
 _KNOTS, _WIDEST_SHARE = 2, 1 / 8
 # The step, in bandwidths, of the difference quotient that gives a local constant's slope.
 _STEP = 1e-4
+# The fit at no more targets than this is kept until the next call.
+_KEPT_TARGETS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,7 @@ class LocalOptimum(ABC):
         self.rows = sample.engine_rows([sample.mass], algorithm)
         # Least squares in the same windows knows their widths, and what their rows identify.
         self.linear = window.curve(self.rows, degree)
+        self._last = (b"", -1), np.empty(0)
 
     @abstractmethod
     def solve(self, targets: Targets) -> Floats:
@@ -93,7 +96,13 @@ class LocalOptimum(ABC):
 
     def __call__(self, at: Floats | Axis, deriv: int = 0) -> Floats:
         """Return the fit, or a derivative; NaN where the rows identify none."""
-        return self._through_cells(partial(self._at, deriv=deriv), at)
+        if isinstance(at, Axis) or at.size > _KEPT_TARGETS:
+            return self._through_cells(partial(self._at, deriv=deriv), at)
+        # A band or a plot asks for the same points several times.
+        key, last = (at.tobytes(), deriv), self._last
+        if last[0] != key:
+            last = self._last = key, self._through_cells(partial(self._at, deriv=deriv), at)
+        return last[1].copy()
 
     @cached_property
     def knots(self) -> Floats:

@@ -24,6 +24,7 @@ from ...smoothing.sample import Sample, product
 from ..inference import RegressionInference
 from ..linearised import Working
 from ..model_variances import ModelVariances
+from ..residuals import Shape
 from ..scoring import ScoredEstimation
 from ..selection import choose
 from ..selectors.pilot import fit_spline
@@ -292,7 +293,7 @@ class LikelihoodEstimation(ScoredEstimation):
         nominal = self.dispersion if cov_type == "nonrobust" and not self.is_counted else 1.0
         if self.is_counted and not self.events.are_binary:
             events = self.events.expected(self.response_of(self.fit.fitted)).clip(max=1)
-        variances = partial(ModelVariances, nominal, None if self.events.are_binary else events)
+        variances = partial(ModelVariances, nominal, None if self.events.are_binary else events, Shape())
         return RegressionInference(self.fit, cov_type, variances)
 
     @cached_property
