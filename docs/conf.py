@@ -13,3 +13,4 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 default_role = "literal"
 napoleon_use_ivar = True
+myst_enable_extensions = ["dollarmath"]

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 
-for page in (Path("README.md"), Path("docs/tutorial.md"), Path("docs/discontinuity.md")):
+for page in (Path("README.md"), *sorted(Path("docs").glob("*.md"))):
     text, namespace = page.read_text(encoding="utf-8"), {}
-    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(code, namespace)
     images = re.findall(r"!\[.*\]\((.*)\)", text)
+    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL) if images else ():
+        exec(code, namespace)
     for image, number in zip(images, plt.get_fignums(), strict=False):
         plt.figure(number).savefig(page.parent / image, dpi=90)
     plt.close("all")

@@ -14,6 +14,7 @@ from .._caching import cached_property
 from .._typing import Floats
 from ..base.curve_estimation import Direction, Values
 from ..inference.intervals import Pointwise
+from ..regression.additive import ISOLATED_LEVERAGE
 from ..regression.inference import RegressionInference
 from ..regression.linearised import Working
 from ..regression.model_variances import ModelVariances
@@ -91,12 +92,6 @@ class QuantileEstimation(ScoredEstimation):
     def _coordinates(self) -> list[Coordinate]:
         return [Coordinate(part) for sample in self.samples for part in sample.marginals]
 
-    @property
-    def _smoothing(self) -> Smoothing:
-        """Heavy only for a curve in default windows: coefficients could not bear its bias."""
-        is_default = all(choice.windows for choice in self.choices)
-        return HEAVY if self._is_local and is_default else LIGHT
-
     def _loss(self, predictor: Floats, smoothing: Smoothing) -> SmoothedLoss:
         residuals = self.y - predictor
         coordinates, sample = self._coordinates, self.samples[0]
@@ -121,7 +116,7 @@ class QuantileEstimation(ScoredEstimation):
         def linearise(predictor: Floats) -> Working:
             nonlocal suited, loss
             if loss is None or self._has_moved(predictor - suited, loss):
-                suited, loss = predictor, self._loss(predictor, self._smoothing)
+                suited, loss = predictor, self._loss(predictor, HEAVY if self._is_local else LIGHT)
             return loss.working(self.y, predictor)
 
         return linearise
@@ -141,7 +136,16 @@ class QuantileEstimation(ScoredEstimation):
     @cached_property
     @override
     def working(self) -> Working:
-        return self.linearise(self.scored.predictor) if self._is_local else self.scored.working
+        if not self._is_local:
+            return self.scored.working
+        return self._loss(self._held_out, LIGHT).working(self.y, self.scored.predictor)
+
+    @cached_property
+    def _held_out(self) -> Floats:
+        """About the fit at each row without it. Its own pull would crowd the residuals at zero."""
+        scored = self.scored
+        leverage = self.supports[0].leverage.clip(max=ISOLATED_LEVERAGE)
+        return scored.predictor - leverage * (scored.working.y - scored.predictor)
 
     @cached_property
     @override
@@ -155,9 +159,11 @@ class QuantileEstimation(ScoredEstimation):
         def at(loss: SmoothedLoss) -> LocalCheckLoss:
             return LocalCheckLoss(*settings, loss, lambda x, deriv: fit.curve(deriv)(x))
 
-        loss = self._loss(self.scored.predictor, self._smoothing)
+        # At a given bandwidth the fit is the textbook's.
+        smoothing = HEAVY if window.windows else LIGHT
+        loss = self._loss(self.scored.predictor, smoothing)
         for _ in range(_TIED_REFITS if self._response.axis.is_tied else 0):
-            loss = self._loss(at(loss).rough(), self._smoothing) if loss.meets_ties else loss
+            loss = self._loss(at(loss).rough(), smoothing) if loss.meets_ties else loss
         return at(loss)
 
     @override

@@ -33,7 +33,7 @@ def check_loss(residuals: Floats, q: float) -> Floats:
 class SmoothedLoss:
     """The check loss at some `level`, convolved with a logistic of each row's own scale.
 
-    Smoothing alone would push a curve outwards, most where y is skewed. The level is therefore the
+    Heavy smoothing would push a curve outwards, most where y is skewed. Its level is therefore the
     one at which a share q of the rows lies below.
 
     Attributes
@@ -42,14 +42,11 @@ class SmoothedLoss:
         One over the density at the quantile, and the least that least squares takes that to be.
     share : float
         A row's scale over its sparsity.
-    curvature : float
-        The mean curvature of the loss, over that density.
     """
 
     q: float
     level: float
     share: float
-    curvature: float
     sparsities: Floats
     floor: float
 
@@ -65,15 +62,16 @@ class SmoothedLoss:
         """Return the loss for residuals that have these sparsities."""
         share = min(smoothing[0] * rows.effective_size ** (-1 / 3), smoothing[1]) * q * (1 - q)
         floor = rows.mean(np.sqrt(sparsities)) ** 2 / _DENSEST
+        if smoothing == LIGHT:
+            return cls(q, q, share, sparsities, floor)
         # Where the curve rests on a tied value, any level near q would hold it there.
         is_spread = sparsities >= floor
         weights = rows.weights if is_spread.all() else product(rows.weights, is_spread + 1e-12)
         scaled = Sample(residuals / (share * sparsities), weights=weights, counts=rows.counts)
         reach = min(_REACH * np.sqrt(q * (1 - q) / rows.effective_size), 0.7 * min(q, 1 - q))
         below = special.expit(scaled.quantile(q + reach * np.linspace(-1, 1, 7)).mean() - scaled.x)
-        curvature = scaled.mean(below * (1 - below)) / share
         level = float(np.clip(scaled.mean(below), q / 2, (1 + q) / 2))
-        return cls(q, level, share, float(np.clip(curvature, 0.25, 4)), sparsities, floor)
+        return cls(q, level, share, sparsities, floor)
 
     @property
     def meets_ties(self) -> bool:
@@ -84,5 +82,5 @@ class SmoothedLoss:
         """Return the working response at a fit."""
         sparsities = self.sparsities.clip(self.floor)
         scores = self.level - special.expit((predictor - y) / (self.share * sparsities))
-        weights, precisions = self.curvature / sparsities, sparsities**-2 / (self.q - self.q**2)
-        return Working(predictor + scores / weights, weights, precisions)
+        density = 1 / sparsities
+        return Working(predictor + scores * sparsities, density, density**2 / (self.q - self.q**2))

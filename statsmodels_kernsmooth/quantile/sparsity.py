@@ -11,13 +11,12 @@ from statsmodels.regression.quantile_regression import hall_sheather
 
 from .._caching import cached_property
 from .._typing import Floats, Indices
-from ..engine import thinned
 from ..inference.bins import quantile_bins
 from ..smoothing.sample import Sample
 
 # Rows are counted in this many bins along a variable, and in steps of a tenth in the log of their
 # residual's size, from this share of the typical size.
-_BINS, _STEP, _FINEST = 96, 0.1, 1e-6
+_BINS, _STEP, _FINEST = 96, 0.1, 1e-5
 # The spread between the outer deciles pools n to this power of the rows, and at least this many.
 _SPREAD_POWER, _FEWEST_ROWS = 0.6, 40
 # The shape is harder to see. It pools n to this power, and at least this many beyond the quantile.
@@ -56,8 +55,8 @@ def _spacing(residuals: Floats, along: Coordinate, rows: float, levels: Sequence
 
     The stretch always takes in zero, so far from the solution this is the slope that leads there.
     """
-    sizes = np.abs(thinned(residuals, 4096))
-    finest = _FINEST * float(np.quantile(sizes, 0.9) or np.abs(residuals).max() or 1.0)
+    logs = np.log(np.abs(residuals), out=np.zeros(residuals.size), where=residuals != 0)
+    finest = _FINEST * math.exp(along.sample.mean(logs) / (along.sample.mean(logs != 0) or 1.0))
     places = np.arcsinh(residuals / finest) / _STEP
     first = math.floor(min(places.min(), 0)) - 1
     cells, count = (places - first).astype(np.intp), math.ceil(max(places.max(), 0)) - first + 2

@@ -12,6 +12,7 @@ from typing_extensions import override
 from .._caching import cached_property
 from .._typing import Floats
 from ..smoothing.choice import Choice, Request
+from ..smoothing.sample import product
 from .linearised import LinearisedEstimation, Working
 from .selection import are_settled, choose, polynomial_start
 
@@ -62,18 +63,15 @@ class ScoredEstimation(LinearisedEstimation):
         """Repeat a least-squares fit."""
         linearise, predictor = self.lineariser(), start
         size, steps, share, change = np.inf, 0, 1.0, np.zeros(start.size)
+        last_square = 0.0
         while size > tolerance and steps < _MOST_STEPS:
             working, last = linearise(predictor), change
             change = np.nan_to_num(fit(working) - predictor) / self.unit
-            size = np.sqrt(np.average(change**2, weights=working.factors))
-            size *= self.unit / self.resolution(working)
+            weights = product(self.samples[0].mass, working.factors)
+            square, turn = (np.average(change * c, weights=weights) for c in (change, last))
             # A step that undoes most of the last one swings about the solution.
-            turn = np.average(change * last, weights=working.factors)
-            share = (
-                share / 2
-                if turn < -_SWING * np.average(last**2, weights=working.factors)
-                else share
-            )
+            share /= 2 if turn < -_SWING * last_square else 1
+            size, last_square = np.sqrt(square) * self.unit / self.resolution(working), square
             predictor = predictor + share * self.unit * change.clip(-_LONGEST_STEP, _LONGEST_STEP)
             steps += 1
         return Scored(predictor, working, bool(size <= ROUGH), steps)

@@ -66,6 +66,8 @@ class LocalOptimum(ABC):
     @cached_property
     def _positions(self) -> Floats:
         """Sorted positions, one of them near every row."""
+        if self.sample.axis.is_small:
+            return self.rows.distinct.x
         width = min(self.window.length(0), self.rows.unit)
         return np.union1d(self.rows.condense(width).x, self.sample.axis.limits)
 

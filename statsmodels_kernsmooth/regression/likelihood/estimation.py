@@ -238,7 +238,7 @@ class LikelihoodEstimation(ScoredEstimation):
         return replace(task, pilot=pilot, information=information)
 
     def _deviances(self, mean: Floats) -> Floats:
-        squares = self.likelihood.family.resid_dev(self.y, mean.clip(1e-300)) ** 2
+        squares = self.likelihood.family.resid_dev(self.y, np.where(mean == 0, 1e-300, mean)) ** 2
         return squares if self.trials is None else squares * self.trials
 
     @cached_property
@@ -293,7 +293,9 @@ class LikelihoodEstimation(ScoredEstimation):
         nominal = self.dispersion if cov_type == "nonrobust" and not self.is_counted else 1.0
         if self.is_counted and not self.events.are_binary:
             events = self.events.expected(self.response_of(self.fit.fitted)).clip(max=1)
-        variances = partial(ModelVariances, nominal, None if self.events.are_binary else events, Shape())
+        variances = partial(
+            ModelVariances, nominal, None if self.events.are_binary else events, Shape()
+        )
         return RegressionInference(self.fit, cov_type, variances)
 
     @cached_property
