@@ -8,13 +8,14 @@ import numpy as np
 from .._caching import cached_property
 from .._typing import Floats, Indices, Mask
 from . import native
-from .columns import Column, factors_of
+from .columns import Column, factors_of, gathered
 from .threads import ROWS_PER_CHUNK, run_chunks
 
 SKETCH_SIZE = 4096  # enough rows to show where the others lie, and few enough to sort at once
 MAX_CELLS = 2**15  # keeps one column's moments to 2 MB
 _TIED_SHARE = 0.01  # continuous values never repeat, so any small share tells ties from none
 _DENSE_PART, _DENSE_ROWS = 64, 8  # a stretch with a smaller part of the sketch is not worth a pass
+_OUTER_ROWS = 8  # of the sketch at each end: outliers there must not coarsen the keys of a sort
 _FARTHEST_CELL = 2**38  # leaves 15 of a float's 53 bits for the places within a cell
 _ROWS_PER_EDGE, _MOST_CHUNKS = 256, 32  # each chunk fills a table of its own, so chunks are long
 # Multiples of the golden ratio spread evenly and never fall in step with periodic data.
@@ -58,7 +59,25 @@ class Axis:
     @cached_property
     def order(self) -> Indices:
         """The rows from least to greatest."""
-        return np.argsort(self.x)
+        low, high = self.sketch[[_OUTER_ROWS, -1 - _OUTER_ROWS]] if not self.is_small else (0, 0)
+        if low == high:
+            return np.argsort(self.x)
+        # NumPy sorts 16-bit digits in linear time. Two of them leave a merge sort little to do.
+        keys = ((self.x.clip(low, high) - low) / (high - low) * (2**32 - 1)).astype(np.uint32)
+        order = np.argsort(keys.astype(np.uint16), kind="stable")
+        order = order.take(np.argsort((keys >> 16).astype(np.uint16).take(order), kind="stable"))
+        return order.take(np.argsort(gathered(self.x, order), kind="stable"))
+
+    @cached_property
+    def distinct(self) -> tuple[Floats, Indices]:
+        """The different positions in order, and each row's place among them."""
+        x, places = gathered(self.x, self.order), np.empty(self.size, dtype=np.intp)
+        is_new = np.append(True, x[1:] != x[:-1])
+        if is_new.all():
+            places[self.order] = np.arange(self.size)
+            return x, places
+        places[self.order] = np.cumsum(is_new) - 1
+        return x[is_new], places
 
     def dense_edges(
         self, width: float, rows_per_cell: float, most: int = MAX_CELLS

@@ -50,6 +50,11 @@ def by_chunks(function: Callable[[slice], Floats], size: int) -> Floats:
     return out
 
 
+def gathered(values: Floats, rows: Indices) -> Floats:
+    """Return ``values[rows]``, on all threads: far-flung rows keep each one waiting for memory."""
+    return by_chunks(lambda part: values.take(rows[part]), rows.size)
+
+
 def thinned(values: Floats, most: int = 256) -> Floats:
     """Return at most so many evenly spaced values, to judge a size without a pass over all."""
     return values[:: len(values) // most + 1]

@@ -44,7 +44,7 @@ def interpolate(
     if at.size < _FEWEST_TARGETS:
         return curves(at.x)
     if scale is None:
-        return _at_distinct(curves, at.x)
+        return _at_distinct(curves, at)
     shares = _WIDTHS_FOR_FEW if at.is_small else _WIDTHS_FOR_MANY
     return _through_cells(curves, at, [round_width(scale * s) for s in shares], floors, multiples)
 
@@ -113,7 +113,7 @@ def _through_cells(
     is_worthwhile = widths and at.size >= _FEWEST_TARGETS
     polynomials = is_worthwhile and _polynomials(curves, at, widths[0], floors, crowd, multiples)
     if not polynomials:
-        return _at_distinct(curves, at.x)
+        return _at_distinct(curves, at)
     out, rest = polynomials(at.x)
     if rest.size:
         others = Axis(at.x[rest], at.breaks)
@@ -149,6 +149,14 @@ def interpolant(
     return quick
 
 
-def _at_distinct(curves: Callable[[Floats], Floats], at: Floats) -> Floats:
-    distinct, positions = np.unique(at, return_inverse=True)
-    return curves(distinct).take(positions, axis=1)
+def _at_distinct(curves: Callable[[Floats], Floats], at: Axis) -> Floats:
+    distinct, places = at.distinct
+    values = curves(distinct)
+    out = np.empty((len(values), at.size))
+
+    def fill(part: slice) -> None:
+        for row, curve in zip(out, values, strict=True):
+            curve.take(places[part], out=row[part], mode="clip")  # "raise" would copy
+
+    run_chunks(fill, at.size)
+    return out
