@@ -2,9 +2,10 @@
 
 Rows are compressed into weighted points (`points`, `rows`), and one routine sums a kernel or a
 local polynomial over whatever points it is given (`summation`). Results at many targets are
-interpolated from a few (`interpolation`). Several variables take tiled sums (`joint_summation`)
-or an FFT (`lattice`), which `cloud` chooses between. Rows that come in parts add up in a
-`cell_table`, from which `quadrature` makes points.
+interpolated from a few (`interpolation`) or, under a compact kernel, come from running sums
+(`sliding`). Several variables take tiled sums (`joint_summation`) or an FFT (`lattice`), which
+`cloud` chooses between. Rows that come in parts add up in a `cell_table`, from which `quadrature`
+makes points.
 """
 
 from .axis import Axis

@@ -74,6 +74,24 @@ class Summation:
         out: Floats,
     ) -> None: ...
 
+class Sliding:
+    def __init__(
+        self,
+        *,
+        table: Floats,
+        columns: Indices,
+        sizes: Floats,
+        coefs: Floats,
+        knots: Floats,
+        peak: float,
+        degree: int,
+        deriv: int,
+        unit: float,
+        breaks: Floats,
+        break_points: Indices,
+    ) -> None: ...
+    def run(self, at: Floats, bandwidths: Floats, sums: Floats, info: Floats) -> None: ...
+
 class JointSummation:
     def __init__(self, **settings: Any) -> None: ...
     def run(

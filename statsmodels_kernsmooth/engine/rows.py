@@ -17,6 +17,7 @@ from .columns import Column
 from .joint_summation import JointSmoother
 from .points import NODES, Points
 from .resolution import cell_width, node_error
+from .sliding import can_slide, slide_over
 from .space import Space
 from .summation import Smoother, Sums, Terms, knot_positions, sum_over
 
@@ -25,6 +26,9 @@ _ACCEPTED_ERROR = 3e-10  # leaves room for interpolation within the 1e-9 that su
 _ROWS_PER_CELL = 16  # a cell costs about as much as sorting this many rows
 _ROWS_PER_CUT = 2 * _ROWS_PER_CELL  # with fewer, cells cut at the knots are no quicker than sorting
 _FEW_PAIRS = 3 * 10**5  # these cost about as much as a call for each of a few octaves
+# Sliding must sort the rows, which cells cut at the knots spare; measured, the two break even at
+# one target for this many rows. For a handful of targets there is nothing to gain.
+_ROWS_PER_SLIDING, _FEWEST_SLIDING = 80, 16
 _STRETCHED_WIDTH = 0.125  # in bandwidths; `resolution` does not see that these vary within a cell
 _FINER, _FINEST = 4, 8  # cells this much narrower on later tries cut the error by the 8th power
 _MOST_SPLITS = 1e6  # of a cell, for a target far from all rows; it keeps the width above zero
@@ -52,7 +56,8 @@ class Rows:
         positive and of order one.
     algorithm : {"auto", "direct", "cells", "tree", "fft"}
         "cells" compresses the rows in one pass, "tree" sorts them and then compresses, "direct"
-        sums over the rows themselves, and "fft" convolves where the kernel allows it.
+        sums over the rows themselves, and "fft" convolves where the kernel allows it. "auto"
+        also slides running sums along the rows, for a fit under a compact kernel at many targets.
     stretch : Stretch, optional
         Gives each row a bandwidth of its own.
     """
@@ -111,9 +116,25 @@ class Rows:
             columns = [column if column is None else column[:] for column in self.columns]
             cloud = Cloud(Space(self.axis.x[:, None], [False]), columns, "fft")
             return cloud.sums(joint, at[:, None], np.array([bandwidth]), terms, relative=True)
-        if np.ndim(bandwidth) == 0:
-            return self._sums(smoother, at, bandwidths, float(bandwidth), terms)
-        shortest = min(shortest, bandwidths.min())
+        varies = np.ndim(bandwidth) > 0
+        over_nodes = self._by_octaves if varies else self._sums
+        shortest = min(shortest, bandwidths.min()) if varies else float(bandwidth)
+        if not self._should_slide(smoother, at, terms):
+            return over_nodes(smoother, at, bandwidths, shortest, terms)
+        sums = slide_over(self.distinct, smoother, at, bandwidths, terms, self.unit)
+        if (rest := np.flatnonzero(~(sums.error < _ACCEPTED_ERROR))).size:
+            sums.put(rest, over_nodes(smoother, at[rest], bandwidths[rest], shortest, terms))
+        return sums
+
+    def _should_slide(self, smoother: Smoother, at: Floats, terms: Terms) -> bool:
+        is_many = at.size >= max(_FEWEST_SLIDING, self.axis.size // _ROWS_PER_SLIDING)
+        is_free = self.algorithm == "auto" and not self.stretch
+        return is_many and is_free and can_slide(smoother, terms)
+
+    def _by_octaves(
+        self, smoother: Smoother, at: Floats, bandwidths: Floats, shortest: float, terms: Terms
+    ) -> Sums:
+        """Sum over nodes that are coarser for the targets with longer bandwidths."""
         is_few = self.axis.size * at.size < _FEW_PAIRS
         if is_few or not isinstance(smoother.profile, GaussianProfile):
             return self._sums(smoother, at, bandwidths, shortest, terms)
