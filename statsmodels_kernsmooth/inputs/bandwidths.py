@@ -1,6 +1,7 @@
-"""Read ``bw`` in all its forms."""
+"""Read ``bw`` and ``span`` in all their forms."""
 
 from collections.abc import Collection, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._typing import Floats
 from ..smoothing.choice import Request
+from ..smoothing.spans import Span
 from .design import Design, Smooth
 from .options import check_choice
 from .variable import Variable
@@ -64,38 +66,76 @@ def _request(bw: Any, design: Design, keys: Sequence[str], allow_matrix: bool) -
     return np.array([v.encode_width(width) for v, width in zip(variables, bw, strict=True)])
 
 
-def _shares(bw: Any, design: Design, groups: Sequence[Smooth]) -> list[object]:
-    """Split the option among the smooths; what is not given to one is None."""
-    if isinstance(bw, Mapping | pd.Series):
-        bw = dict(bw)
+def _span(share: Any, design: Design, smooth: Smooth) -> Span:
+    """Return the span that one smooth is asked to use."""
+    variable, *others = design.variables(smooth.keys)
+    if others or variable.is_factor:
+        raise ValueError(
+            f"span needs a smooth in one continuous variable, which {design.label(smooth)} is "
+            "not. Give that smooth a bw, or write additive terms, as in 'y ~ s(x) + s(z)'."
+        )
+    if _is_sequence(share) and np.size(share) == 1:
+        share = np.ravel(share)[0]
+    if isinstance(share, bool) or not isinstance(share, Real):
+        raise TypeError(f"span must be a share of the rows, such as 0.75, not {share!r}.")
+    if not 0 < float(share) < np.inf:
+        raise ValueError(f"span must be a positive share of the rows, such as 0.75, not {share}.")
+    return Span(float(share))
+
+
+def has_own_windows(smooth: Smooth) -> bool:
+    """Return whether the formula sets a smooth's windows."""
+    return "bw" in smooth.options or "span" in smooth.options
+
+
+def _shares(value: Any, name: str, design: Design, groups: Sequence[Smooth]) -> list[object]:
+    """Split an option among the smooths; what is not given to one is None."""
+    if isinstance(value, Mapping | pd.Series):
+        value = dict(value)
         known = {n for s in groups for k in s.keys for n in (k, design.inputs[k].variable.name)}
-        if unknown := sorted(map(str, set(bw) - known - set(map(design.label, groups)))):
-            raise ValueError(f"bw names {unknown}, but the variables are {sorted(known)}.")
-        named = [_by_name(bw, design, smooth.keys) for smooth in groups]
+        if unknown := sorted(map(str, set(value) - known - set(map(design.label, groups)))):
+            raise ValueError(f"{name} names {unknown}, but the variables are {sorted(known)}.")
+        named = [_by_name(value, design, smooth.keys) for smooth in groups]
         return [
-            bw.get(design.label(smooth), None if all(w is None for w in widths) else widths)
+            value.get(design.label(smooth), None if all(w is None for w in widths) else widths)
             for smooth, widths in zip(groups, named, strict=True)
         ]
-    if len(groups) > 1 and _is_sequence(bw):
-        stops = np.cumsum([len(smooth.keys) for smooth in groups])
-        if len(bw) != (count := stops[-1]):
-            raise ValueError(f"bw has {len(bw)} values, but the smooths have {count} variables.")
-        return [list(bw)[stop - len(s.keys) : stop] for s, stop in zip(groups, stops, strict=True)]
+    if len(groups) > 1 and _is_sequence(value):
+        stops, values = np.cumsum([len(smooth.keys) for smooth in groups]), list(value)
+        if len(values) != (count := stops[-1]):
+            raise ValueError(
+                f"{name} has {len(values)} values, but the smooths have {count} variables."
+            )
+        return [values[stop - len(s.keys) : stop] for s, stop in zip(groups, stops, strict=True)]
     # One value for all leaves alone the smooths that have their own, if any do not.
-    is_shared = not all("bw" in smooth.options for smooth in groups)
-    return [None if is_shared and "bw" in smooth.options else bw for smooth in groups]
+    is_shared = not all(map(has_own_windows, groups))
+    return [None if is_shared and has_own_windows(smooth) else value for smooth in groups]
 
 
 def read_bandwidths(
-    bw: object, design: Design, groups: Sequence[Smooth], *, allow_matrix: bool = False
+    bw: object,
+    design: Design,
+    groups: Sequence[Smooth],
+    *,
+    span: object = None,
+    allow_matrix: bool = False,
 ) -> list[Request]:
-    """Return each smooth's request, from ``fit(bw=)`` and from the formula."""
-    requests = []
-    for smooth, share in zip(groups, _shares(bw, design, groups), strict=True):
-        if share is not None and "bw" in smooth.options:
-            raise ValueError(f"bw is given both in {design.label(smooth)} and to fit(); keep one.")
-        asked = smooth.options.get("bw", share)
-        requests.append(_request(asked, design, smooth.keys, allow_matrix))
+    """Return each smooth's request, from ``fit(bw=, span=)`` and from the formula."""
+    requests: list[Request] = []
+    widths, spans = _shares(bw, "bw", design, groups), _shares(span, "span", design, groups)
+    for smooth, width, share in zip(groups, widths, spans, strict=True):
+        label, passed = design.label(smooth), {"bw": width, "span": share}
+        given = [(name, smooth.options[name]) for name in passed if name in smooth.options]
+        given += [(name, value) for name, value in passed.items() if value is not None]
+        if len({name for name, _ in given}) > 1:
+            raise ValueError(f"bw and span both set the windows of {label}; keep one.")
+        name, asked = given[0] if given else ("bw", None)
+        if len(given) > 1:
+            raise ValueError(f"{name} is given both in {label} and to fit(); keep one.")
+        if name == "span":
+            requests.append(_span(asked, design, smooth))
+        else:
+            requests.append(_request(asked, design, smooth.keys, allow_matrix))
     return requests
 
 

@@ -24,7 +24,7 @@ from ..engine import (
 )
 from ..kernels import GaussianProfile, Kernel
 from .curve import Curve, Stencil, Targets, sums_from_weights, unmoved
-from .windows import Windows
+from .windows import LocalWindows
 
 # Targets whose weights are held together, few enough that their windows overlap.
 _BLOCK = 64
@@ -39,22 +39,32 @@ _MANY_ROWS = 50_000
 
 @dataclass(frozen=True, eq=False)
 class AxisCurve(Curve[Rows]):
-    """A curve whose bandwidth `multiples` may change at each target, to no less than `least`."""
+    """A curve whose `windows` may change its bandwidth at each target; see `LocalWindows`."""
 
     rows: Rows
     smoother: Smoother
     bandwidth: float
-    multiples: Callable[[Floats], Floats] | None = None
-    least: float = 1.0
+    windows: LocalWindows | None = None
+    corrected: bool = False
 
     @property
     def shortest_bandwidth(self) -> float:
         """A length over which the curve changes little."""
-        return self.bandwidth * (self.rows.stretch.least if self.rows.stretch else self.least)
+        if self.windows:
+            return self.bandwidth * self.windows.least(corrected=self.corrected)
+        return self.bandwidth * (self.rows.stretch.least if self.rows.stretch else 1.0)
+
+    @property
+    def has_kinks(self) -> bool:
+        """Whether the kernel or the windows give the curve a kink for each row."""
+        is_gaussian = isinstance(self.smoother.profile, GaussianProfile)
+        return not is_gaussian or bool(self.windows and self.windows.has_kinks)
 
     def bandwidth_at(self, at: Floats) -> float | Floats:
         """Return the bandwidth of each target's window."""
-        return self.bandwidth * self.multiples(at) if self.multiples else self.bandwidth
+        if self.windows is None:
+            return self.bandwidth
+        return self.windows.bandwidths(self.bandwidth, at, corrected=self.corrected)
 
     def _relative_lengths(self, at: Floats) -> Floats:
         """Return how many times longer than at its shortest the curve takes to change."""
@@ -101,7 +111,7 @@ class AxisCurve(Curve[Rows]):
         share = _SMOOTH_CELL if self.smoother.profile.radius == np.inf else _COMPACT_CELL
         width = share * min(self.shortest_bandwidth, rows.unit)
         points = rows.distinct if rows.axis.size <= _EXACT_ROWS else rows.condense(width)
-        if self.multiples and rows.axis.size > _EXACT_ROWS:
+        if self.windows and rows.axis.size > _EXACT_ROWS:
             points = points.compress(width, self._relative_lengths(points.x))
         ones = np.ones(points.size)
         return replace(points, table=np.vstack([points.table[:3], ones])), points.columns[-1]
@@ -147,16 +157,15 @@ class AxisCurve(Curve[Rows]):
     ) -> Floats:
         """Evaluate functions that are as smooth as this curve; see `interpolate`."""
         axis = at if isinstance(at, Axis) else Axis(np.asarray(at), self.rows.axis.breaks)
-        is_smooth = isinstance(self.smoother.profile, GaussianProfile)
-        is_quick = is_smooth and self.rows.algorithm != "direct"
+        is_quick = not self.has_kinks and self.rows.algorithm != "direct"
         scale = min(self.shortest_bandwidth, self.rows.unit) if is_quick and axis.size > 1 else None
-        return interpolate(function, axis, scale, floors, self.multiples and self._relative_lengths)
+        return interpolate(function, axis, scale, floors, self.windows and self._relative_lengths)
 
     @property
     def approximates_rows(self) -> bool:
         """Whether the curve has a kink for each of many rows, and so slight ones."""
-        axis, is_compact = self.rows.axis, self.smoother.profile.radius < np.inf
-        is_slow = is_compact and self.rows.algorithm != "direct" and axis.size >= _MANY_ROWS
+        axis = self.rows.axis
+        is_slow = self.has_kinks and self.rows.algorithm != "direct" and axis.size >= _MANY_ROWS
         return is_slow and not axis.is_tied  # at tied values the kinks are not slight
 
     def at_rows(self, function: Callable[[Floats], Floats], floors: Sequence[float]) -> Floats:
@@ -185,7 +194,7 @@ class AxisWindow:
 
     kernel: Kernel
     bandwidth: float
-    windows: Windows | None = None
+    windows: LocalWindows | None = None
 
     def length(self, along: int) -> float:
         """Return the standard deviation of the kernel, where it is narrowest."""
@@ -194,7 +203,9 @@ class AxisWindow:
 
     def bandwidths_at(self, at: Floats) -> Floats:
         """Return a column with the bandwidth at each target."""
-        return self.bandwidth * (self.windows(at) if self.windows else np.ones(at.size))[:, None]
+        if self.windows is None:
+            return np.full((at.size, 1), self.bandwidth)
+        return self.windows.bandwidths(self.bandwidth, at)[:, None]
 
     def curve(
         self,
@@ -210,10 +221,5 @@ class AxisWindow:
     ) -> AxisCurve:
         """Return the local polynomial of the rows' last column."""
         smoother = Smoother(self.kernel.profile, degree, deriv, leave_out)
-        if self.windows is None or not (corrected or self.windows.vary):
-            return AxisCurve(rows, smoother, self.bandwidth, offset=offset, size=size)
-        multiples, least = (
-            partial(self.windows, corrected=corrected),
-            self.windows.least(corrected=corrected),
-        )
-        return AxisCurve(rows, smoother, self.bandwidth, multiples, least, offset=offset, size=size)
+        local = self.windows if self.windows and (corrected or self.windows.vary) else None
+        return AxisCurve(rows, smoother, self.bandwidth, local, corrected, offset=offset, size=size)

@@ -9,10 +9,11 @@ import numpy as np
 from .._typing import Floats
 from .piles import Piles
 from .search import Selection
+from .spans import Span
 from .transform import Asinh
-from .windows import Windows
+from .windows import LocalWindows
 
-GIVEN = "given"
+GIVEN, SPAN = "given", "span"
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Choice:
         Those of `Selection`.
     degree : int
         Of a regression's local polynomial.
-    windows : Windows, optional
+    windows : LocalWindows, optional
         How a regression's bandwidth varies along one variable.
     widens : bool
         Whether a regression in several variables widens its windows where rows are sparse.
@@ -41,7 +42,7 @@ class Choice:
     scores: Floats = field(default_factory=lambda: np.empty((2, 0)))
     limit: str = ""
     degree: int = -1
-    windows: Windows | None = None
+    windows: LocalWindows | None = None
     widens: bool = False
     scales: list[Asinh | None] = field(default_factory=list)
     piles: Piles = field(default_factory=Piles)
@@ -67,5 +68,5 @@ class Choice:
         return cls(bandwidths, method, selection.criterion, selection.scores, selection.limit)
 
 
-# A selector's name, given bandwidths, the choice of another fit, or None for the default.
-Request = str | Floats | Choice | None
+# A selector's name, given bandwidths, a span, the choice of another fit, or None for the default.
+Request = str | Floats | Span | Choice | None

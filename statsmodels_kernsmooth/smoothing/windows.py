@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 from scipy import interpolate
@@ -19,6 +20,26 @@ from .sample import Sample
 MOST_LEVERAGE = 0.8
 # Two rounds on this grid find a multiple to a 64th of its range, in logs.
 _STEPS = np.linspace(0, 1, 9)[:, None]
+
+
+class LocalWindows(Protocol):
+    """A rule for the bandwidth at each position along one variable."""
+
+    # Whether the bandwidth turns at each row, so that no curve on it can be interpolated.
+    has_kinks: ClassVar[bool]
+
+    @property
+    def vary(self) -> bool:
+        """Whether the fit's bandwidth differs from place to place."""
+
+    def bandwidths(self, bandwidth: float, at: Floats, *, corrected: bool = False) -> Floats:
+        """Return the bandwidths of the fit, or of its bias correction, given that at the median."""
+
+    def least(self, *, corrected: bool = False) -> float:
+        """Return about the least of those, as a multiple of that at the median."""
+
+    def shifted(self, offset: float) -> Self:
+        """Return the same windows along an axis whose positions are `offset` greater."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +92,7 @@ class Windows:
     power: float
     widening: Floats = field(default_factory=lambda: np.empty((3, 0)))
     correction_cap: float = np.inf
+    has_kinks: ClassVar[bool] = False
 
     @property
     def vary(self) -> bool:
@@ -109,6 +131,10 @@ class Windows:
         if self.widening.size:
             multiples *= np.exp(self._log_widening(at))
         return multiples
+
+    def bandwidths(self, bandwidth: float, at: Floats, *, corrected: bool = False) -> Floats:
+        """Return the multiples times a bandwidth."""
+        return bandwidth * self(at, corrected=corrected)
 
 
 def _scale_of(x: Floats) -> float:
