@@ -23,7 +23,7 @@ from ..inputs.types import Exog, Frame
 from ..kernels import Kernel
 from ..saving import SavedFit
 from .estimation import Estimation
-from .fitting import Bandwidth, choose_bandwidths
+from .fitting import Bandwidth, Shares, choose_bandwidths
 from .grouped_results import GroupedResults
 from .grouping import Grouping, check_group_count
 from .partitioned.fit import check_options, check_settings
@@ -193,10 +193,15 @@ class KernelModel(Model, Generic[ResultsT]):
         return FitOptions(adaptive, cov_type, algorithm, deriv, use_t is not False)
 
     def _fit(
-        self, bw: Bandwidth, options: FitOptions, cov_kwds: Mapping[str, object] | None = None
+        self,
+        bw: Bandwidth,
+        options: FitOptions,
+        cov_kwds: Mapping[str, object] | None = None,
+        span: Shares = None,
     ) -> ResultsT | GroupedResults:
         whole = self._unfitted(options, cov_kwds)
-        return self._gathered(*choose_bandwidths(whole, bw, takes_matrix=self._takes_matrix))
+        chosen = choose_bandwidths(whole, bw, takes_matrix=self._takes_matrix, span=span)
+        return self._gathered(*chosen)
 
     def _unfitted(self, options: FitOptions, cov_kwds: Mapping[str, object] | None) -> Estimation:
         """Return the estimation on all rows, without bandwidths."""

@@ -10,7 +10,9 @@ import pandas as pd
 from .._typing import Floats
 from ..inference.intervals import Pointwise
 from ..inputs.variable import Variable
+from ..smoothing.choice import SPAN, Choice
 from ..smoothing.joint_search import SEARCH_ROWS
+from ..smoothing.spans import Spans
 from ..tables import Table, number, numbers, pvalue
 from .curve_estimation import CurveEstimation, Direction, Values
 from .estimates import interval_headers
@@ -48,6 +50,12 @@ def covariance_facts(estimation: Estimation) -> dict[str, str]:
     )
 
 
+def _span_of(choice: Choice) -> float | None:
+    """Return the span that was asked for; borrowed windows held it in another fit's rows."""
+    windows = choice.windows
+    return windows.share if choice.method == SPAN and isinstance(windows, Spans) else None
+
+
 def smoothing_facts(results: KernelResults) -> dict[str, str]:
     """Return the kernel, the bandwidth if there is just one, and the selector."""
     estimation = results._estimation
@@ -58,7 +66,11 @@ def smoothing_facts(results: KernelResults) -> dict[str, str]:
     facts = {"Kernel": "; ".join(dict.fromkeys(kernels))}
     if not isinstance(results.bw, pd.Series | pd.DataFrame):
         facts["Bandwidth"] = number(results.bw)
-    facts["Selector"] = results.bw_method
+    spans = [_span_of(choice) for choice in estimation.choices]
+    if not all(spans):
+        facts["Selector"] = results.bw_method
+    if any(spans):
+        facts["Span"] = ", ".join(dict.fromkeys(f"{span:g}" for span in spans if span))
     return facts | (
         {"Windows": "vary"} if any(map(estimation.varies, range(len(estimation.keys)))) else {}
     )
@@ -197,10 +209,17 @@ def _window_notes(estimation: CurveEstimation, number_: int) -> list[str]:
     at = np.array([part.bulk[0], part.median, part.bulk[1]])
     widths = estimation.local_bandwidths({estimation.key(direction): at}, number_)[:, 0]
     first, middle, last = (number(variable.decode_width(width)) for width in widths)
-    if first == middle == last:
+    span = _span_of(estimation.choices[number_])
+    if first == middle == last and not span:
         return [f"Windows widen only where {variable.name} has few rows, in its tails or gaps."]
+    rule = f"Windows vary with {variable.name}"
+    if span:
+        rule += f", to hold {100 * min(span, 1):g}% of the rows"
+        rule += " between the breaks" if estimation.settings.breaks else ""
+        if estimation.settings.kernels[number_].profile.radius != 1:
+            rule += " as a tricube kernel would"
     return [
-        f"Windows vary with {variable.name}: the bandwidth is {first} at its 1st percentile, "
+        f"{rule}: the bandwidth is {first} at its 1st percentile, "
         f"{middle} at its median and {last} at its 99th percentile."
     ]
 

@@ -9,7 +9,7 @@ from statsmodels.genmod.families import Family
 from typing_extensions import override
 
 from ..base.estimation import Estimation
-from ..base.fitting import Bandwidth
+from ..base.fitting import Bandwidth, Shares
 from ..base.grouped_results import GroupedResults
 from ..base.model import KernelModel, ResultsT
 from ..base.settings import breaks_of, kernels_of
@@ -157,6 +157,7 @@ class LocalPolynomial(LocalModel[LocalPolynomialResults]):
         self,
         bw: Bandwidth = None,
         *,
+        span: Shares = None,
         adaptive: bool | None = None,
         cov_type: str | None = None,
         cov_kwds: Mapping[str, object] | None = None,
@@ -172,6 +173,8 @@ class LocalPolynomial(LocalModel[LocalPolynomialResults]):
             Bandwidths, in formula order or by name; the results whose windows to take; or a
             selector: "plugin" (the default for one continuous variable), "weighted_aic" (the
             default otherwise), "cv_ls" or "aic".
+        span : float, list or dict, optional
+            In place of `bw`, the share of the rows that each window holds, as in lowess and loess.
         adaptive : bool, optional
             Whether windows widen where rows are sparse. By default they do, unless `bw` is given.
         cov_type : {"pooled", "nonrobust", "HC0", "HC1", "HC2", "HC3", "nn", "cluster", "HAC"}
@@ -192,7 +195,8 @@ class LocalPolynomial(LocalModel[LocalPolynomialResults]):
         """
         highest = min(1 if d == AUTO else max(int(d), 1) for d in self._settings.degrees)
         deriv = check_count(deriv, "deriv", 0, highest, " A higher one needs a higher degree.")
-        return self._fit(bw, self._options(cov_type, algorithm, adaptive, deriv, use_t), cov_kwds)
+        options = self._options(cov_type, algorithm, adaptive, deriv, use_t)
+        return self._fit(bw, options, cov_kwds, span)
 
 
 class _FixedDegree(LocalPolynomial):

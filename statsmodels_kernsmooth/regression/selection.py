@@ -12,11 +12,12 @@ from .._typing import Floats
 from ..engine import serial_blas, thinned
 from ..engine.space import distinct_rows
 from ..inputs.bandwidths import selector_name
-from ..smoothing.choice import Choice, Request
+from ..smoothing.choice import SPAN, Choice, Request
 from ..smoothing.joint_sample import JointSample
 from ..smoothing.local_polynomial import LocalFit
 from ..smoothing.regressors import Regressors, first_dependent
 from ..smoothing.sample import Sample
+from ..smoothing.spans import Span, Spans
 from .polynomials import Polynomials, Projection
 from .selectors import JOINT_SELECTORS, SELECTORS, joint, plugin
 from .selectors.task import Task
@@ -89,7 +90,7 @@ def are_settled(estimation: RegressionEstimation, requests: Sequence[Request]) -
 
 def _is_settled(estimation: RegressionEstimation, number: int, request: Request) -> bool:
     is_fixed = not estimation.options.adaptive and estimation.settings.degrees[number] != AUTO
-    return isinstance(request, Choice) or (isinstance(request, np.ndarray) and is_fixed)
+    return isinstance(request, Choice | Span) or (isinstance(request, np.ndarray) and is_fixed)
 
 
 def _choice(
@@ -99,6 +100,11 @@ def _choice(
     degrees = _AUTO_DEGREES if degree == AUTO else (int(degree),)
     if isinstance(request, Choice):
         return request if degree == AUTO else replace(request, degree=degrees[0])
+    if isinstance(request, Span):
+        estimation.check_selectable(number, sample)
+        spans = Spans.of(sample, request.share)
+        bandwidth = spans.bandwidth(estimation.settings.kernels[number])
+        return Choice(np.array([bandwidth]), SPAN, degree=degrees[0], windows=spans)
     if _is_settled(estimation, number, request):
         return Choice(np.asarray(request), degree=degrees[0])
     estimation.check_selectable(number, sample)

@@ -17,6 +17,7 @@ from ..kernels import Kernel, PiecewiseProfile
 from ..smoothing.choice import Choice
 from ..smoothing.dependence import Clusters, Periods
 from ..smoothing.piles import Piles
+from ..smoothing.spans import Runs, Spans
 from ..smoothing.transform import Asinh
 from ..smoothing.windows import Sparsity, Windows
 from ..tables import Report, Table
@@ -132,12 +133,14 @@ WINDOWS = Record(
     widening="widening",
     correction_cap="correction_cap",
 )
+RUNS = Record(Runs, lows="lows", highs="highs", edges="edges")
+SPANS = Record(Spans, share="share", runs=Key("runs", RUNS), unit="unit")
 ASINH = Record(Asinh, centre="centre", width="width", gain="gain")
 PILES = Record(
     Piles, point_masses="point_masses", heaps="heaps", shares="shares", positions="positions"
 )
 DEPENDENCE_KINDS = Kinds({"clusters": CLUSTERS, "periods": PERIODS})
-WINDOW_KINDS = Kinds({"sparsity": WINDOWS})
+WINDOW_KINDS = Kinds({"sparsity": WINDOWS, "spans": SPANS})
 TRANSFORM_KINDS = Kinds({"asinh": ASINH})
 CHOICE = Record(
     Choice,

@@ -113,4 +113,6 @@ class Spans:
     def shifted(self, offset: float) -> Spans:
         """Return the same windows along an axis whose positions are `offset` greater."""
         runs = self.runs
-        return replace(self, runs=Runs(runs.lows + offset, runs.highs + offset, runs.edges + offset))
+        return replace(
+            self, runs=Runs(runs.lows + offset, runs.highs + offset, runs.edges + offset)
+        )

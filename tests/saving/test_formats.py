@@ -34,6 +34,8 @@ KEYS = {
     "PERIODS": "groups is_corrected lags",
     "SPARSITY": "centres radii",
     "WINDOWS": "sparsity unit power widening correction_cap",
+    "RUNS": "lows highs edges",
+    "SPANS": "share runs unit",
     "ASINH": "centre width gain",
     "PILES": "point_masses heaps shares positions",
     "CHOICE": "bandwidths method criterion scores limit degree windows widens scales piles",
@@ -45,7 +47,7 @@ KEYS = {
 }
 TAGS = {
     "DEPENDENCE_KINDS": {"clusters", "periods"},
-    "WINDOW_KINDS": {"sparsity"},
+    "WINDOW_KINDS": {"sparsity", "spans"},
     "TRANSFORM_KINDS": {"asinh"},
 }
 NOT_SAVED = {"DATASET": {"partitions"}, "SMOOTH": {"options"}}
