@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from .._typing import Floats, Indices
+from .._typing import Floats, Indices, Mask
 from . import native
 from .axis import Axis, round_width
 from .threads import run_chunks
@@ -64,19 +64,15 @@ def _cells(like: Axis, width: float, crowd: float, multiples: Multiples) -> Floa
 def _polynomials(
     curves: Callable[[Floats], Floats],
     like: Axis,
-    width: float,
+    edges: Floats,
     floors: Sequence[float],
-    crowd: float,
-    multiples: Multiples = None,
-) -> Callable[[Floats], tuple[Floats, Indices]] | None:
-    """Fit cells where the positions are dense.
+    is_fine: Callable[[Floats], Mask] | None = None,
+) -> Callable[[Floats], tuple[Floats, Indices]]:
+    """Fit the cells between edges, or those of them that `is_fine` accepts.
 
     The function that is returned gives the curves at targets, and the targets that it cannot serve.
     """
-    edges = _cells(like, width, crowd, multiples)
-    if edges is None:
-        return None
-    is_even = np.diff(edges).max() == width and not like.breaks
+    is_even = np.ptp(np.diff(edges)) == 0 and not like.breaks
     edges = np.union1d(edges, [cut for cut in like.breaks if edges[0] < cut < edges[-1]])
     nodes = edges[:-1, None] + np.diff(edges)[:, None] / 2 * (1 + _NODES)
     values = curves(nodes.ravel()).reshape(len(floors), *nodes.shape)
@@ -84,6 +80,7 @@ def _polynomials(
         series = np.einsum("cin,nk->ick", values, _TO_SERIES)
         allowed = _TOLERANCE * (np.abs(values).min(axis=2).T + np.asarray(floors))
         is_resolved = (np.abs(series[:, :, -2:]).sum(axis=2) <= allowed).all(axis=1)
+    is_resolved &= is_fine(edges) if is_fine else True
     coefs = np.full((edges.size + 1, len(floors), _NODES.size), np.nan)
     coefs[1:-1][is_resolved] = np.einsum("ick,kp->icp", series[is_resolved], _TO_POWERS)
     # An even grid may round a target across an edge, which must not happen at a break.
@@ -107,38 +104,55 @@ def _through_cells(
     widths: Sequence[float],
     floors: Sequence[float],
     multiples: Multiples = None,
-    crowd: float = _CROWD,
 ) -> Floats:
     """Interpolate in cells of the first width, and pass the targets that are left to the next."""
     is_worthwhile = widths and at.size >= _FEWEST_TARGETS
-    polynomials = is_worthwhile and _polynomials(curves, at, widths[0], floors, crowd, multiples)
-    if not polynomials:
+    edges = _cells(at, widths[0], _CROWD, multiples) if is_worthwhile else None
+    if edges is None:
         return _at_distinct(curves, at)
-    out, rest = polynomials(at.x)
+    out, rest = _polynomials(curves, at, edges, floors)(at.x)
     if rest.size:
         others = Axis(at.x[rest], at.breaks)
         out[:, rest] = _through_cells(curves, others, widths[1:], floors, multiples)
     return out
 
 
-def approximate(curves: Callable[[Floats], Floats], rows: Axis, scale: float, count: int) -> Floats:
+def approximate(
+    curves: Callable[[Floats], Floats], rows: Axis, scales: Callable[[Floats], Floats], count: int
+) -> Floats:
     """Return `count` curves that have a kink for each row, at those rows, without the kinks.
 
-    Where a cell holds a crowd of rows each kink is slight, and a polynomial leaves an error of a
-    small part of the curve's standard error. Elsewhere the curves are exact.
+    `scales` gives the reach of the windows at positions. Where a cell holds a crowd of rows each
+    kink is slight, and a polynomial leaves an error of a small part of the curve's standard error.
+    Elsewhere the curves are exact.
     """
-    widths = [round_width(scale / _KINKED_CELLS)]
-    return _through_cells(curves, rows, widths, [np.inf] * count, None, _KINKED_CROWD)
+    sketch = rows.sketch
+    steps = np.diff(sketch) / scales(sketch[:-1] + np.diff(sketch) / 2) * _KINKED_CELLS
+    cells = np.floor(np.cumsum(steps.clip(max=1)))
+    edges = np.unique(sketch[np.concatenate([[True], np.diff(cells) > 0, [True]])])
+    if edges.size < 2:
+        return _at_distinct(curves, rows)
+
+    def is_fine(edges: Floats) -> Mask:
+        sizes = np.diff(np.searchsorted(sketch, edges)) * (rows.size / sketch.size)
+        reach = scales(edges[:-1] + np.diff(edges) / 2)
+        # A cell ends at a sketched row, so it can be a step too wide, but must not span a gap.
+        return (sizes >= _KINKED_CROWD) & (np.diff(edges) * _KINKED_CELLS <= 2 * reach)
+
+    out, rest = _polynomials(curves, rows, edges, [np.inf] * count, is_fine)(rows.x)
+    if rest.size:
+        out[:, rest] = _at_distinct(curves, Axis(rows.x[rest]))
+    return out
 
 
 def interpolant(
     curve: Callable[[Floats], Floats], like: Axis, scale: float
 ) -> Callable[[Floats], Floats]:
     """Return the same smooth curve, made quick where the positions are dense."""
-    width = round_width(scale)
-    polynomials = _polynomials(lambda x: curve(x)[None], like, width, [0.0], _REUSED_CROWD)
-    if polynomials is None:
+    edges = like.dense_edges(round_width(scale), _REUSED_CROWD)
+    if edges is None:
         return curve
+    polynomials = _polynomials(lambda x: curve(x)[None], like, edges, [0.0])
 
     def quick(at: Floats) -> Floats:
         (values,), rest = polynomials(np.ascontiguousarray(at))

@@ -29,6 +29,7 @@ _FEW_PAIRS = 3 * 10**5  # these cost about as much as a call for each of a few o
 # Sliding must sort the rows, which cells cut at the knots spare; measured, the two break even at
 # one target for this many rows. For a handful of targets there is nothing to gain.
 _ROWS_PER_SLIDING, _FEWEST_SLIDING = 80, 16
+_MANY_TARGETS = 1000  # more than a plot or a band has
 _STRETCHED_WIDTH = 0.125  # in bandwidths; `resolution` does not see that these vary within a cell
 _FINER, _FINEST = 4, 8  # cells this much narrower on later tries cut the error by the 8th power
 _MOST_SPLITS = 1e6  # of a cell, for a target far from all rows; it keeps the width above zero
@@ -135,15 +136,16 @@ class Rows:
         self, smoother: Smoother, at: Floats, bandwidths: Floats, shortest: float, terms: Terms
     ) -> Sums:
         """Sum over nodes that are coarser for the targets with longer bandwidths."""
-        is_few = self.axis.size * at.size < _FEW_PAIRS
-        if is_few or not isinstance(smoother.profile, GaussianProfile):
+        is_gaussian = isinstance(smoother.profile, GaussianProfile)
+        # A compact kernel takes a pass over the rows for each octave, so it needs many targets.
+        if self.axis.size * at.size < _FEW_PAIRS or not (is_gaussian or at.size >= _MANY_TARGETS):
             return self._sums(smoother, at, bandwidths, shortest, terms)
         sums = Sums.empty(terms, at.size)
         octaves = np.log2(np.maximum(np.minimum(bandwidths, self.unit) / shortest, 1)).astype(int)
         for octave in np.flatnonzero(np.bincount(octaves)):
             part = np.flatnonzero(octaves == octave)
-            found = self._sums(smoother, at[part], bandwidths[part], shortest, terms, 2.0**octave)
-            sums.put(part, found)
+            least, coarser = (shortest, 2.0**octave) if is_gaussian else (shortest * 2.0**octave, 1)
+            sums.put(part, self._sums(smoother, at[part], bandwidths[part], least, terms, coarser))
         return sums
 
     def _can_convolve(self, smoother: Smoother, terms: Terms) -> bool:

@@ -159,7 +159,8 @@ class AxisCurve(Curve[Rows]):
         axis = at if isinstance(at, Axis) else Axis(np.asarray(at), self.rows.axis.breaks)
         is_quick = not self.has_kinks and self.rows.algorithm != "direct"
         scale = min(self.shortest_bandwidth, self.rows.unit) if is_quick and axis.size > 1 else None
-        return interpolate(function, axis, scale, floors, self.windows and self._relative_lengths)
+        lengths = self._relative_lengths if self.windows else None
+        return interpolate(function, axis, scale, floors, lengths)
 
     @property
     def approximates_rows(self) -> bool:
@@ -172,8 +173,13 @@ class AxisCurve(Curve[Rows]):
         """Do as `interpolated` does at the rows, for values that will only be added up."""
         if not self.approximates_rows:
             return super().at_rows(function, floors)
-        reach = self.shortest_bandwidth * min(self.smoother.profile.radius, 1)
-        return approximate(function, self.rows.axis, min(reach, self.rows.unit), len(floors))
+        radius = min(self.smoother.profile.radius, 1)
+
+        def reach(at: Floats) -> Floats:
+            bandwidth = self.bandwidth_at(at) if self.windows else self.shortest_bandwidth
+            return np.full(at.size, np.minimum(bandwidth * radius, self.rows.unit))
+
+        return approximate(function, self.rows.axis, reach, len(floors))
 
 
 @dataclass(frozen=True, eq=False)
