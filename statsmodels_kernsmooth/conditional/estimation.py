@@ -42,6 +42,7 @@ class ConditionalEstimation(CurveEstimation):
         if isinstance(request, Choice):
             piles = self._shape().piles if request.piles else request.piles
             return self.with_choices([replace(request, piles=piles)])
+        assert request is None or isinstance(request, str)
         self.check_selectable(0, sample)
         shape = self._shape() if request is None else Choice(np.empty(0))
         if request is None:

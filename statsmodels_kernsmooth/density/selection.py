@@ -11,6 +11,7 @@ from ..smoothing.joint_sample import JointSample
 from ..smoothing.piles import Piles
 from ..smoothing.sample import Sample
 from ..smoothing.scales import from_gaussian
+from ..smoothing.spans import Span
 from .assembly import SmoothedRows
 from .selectors import JOINT_SELECTORS, SELECTORS, run_selector
 from .selectors.default import plan_density
@@ -26,6 +27,7 @@ def select_univariate(
     sample: Sample, settings: Settings, request: Request, known: Floats, *, rescales: bool
 ) -> Choice:
     """Return the choice in one continuous variable, given the point masses that are `known`."""
+    assert not isinstance(request, Span)
     kernel, bounds = settings.kernels[0], settings.bounds[0]
     if settings.boundary == "linear":
         known = np.union1d(known, piles_on_bounds(sample, bounds))
@@ -60,6 +62,7 @@ def _default_choice(plain: SmoothedRows, *, rescales: bool) -> Choice:
 
 def select_joint(sample: JointSample, settings: Settings, request: Request) -> Choice:
     """Return the choice in several variables, or in one factor."""
+    assert not isinstance(request, Span)
     if isinstance(request, Choice | np.ndarray):
         return request if isinstance(request, Choice) else Choice(request)
     rows = SmoothedRows(sample, settings, Piles())
