@@ -75,14 +75,14 @@ def _polynomials(
     is_even = np.ptp(np.diff(edges)) == 0 and not like.breaks
     edges = np.union1d(edges, [cut for cut in like.breaks if edges[0] < cut < edges[-1]])
     nodes = edges[:-1, None] + np.diff(edges)[:, None] / 2 * (1 + _NODES)
-    values = curves(nodes.ravel()).reshape(len(floors), *nodes.shape)
+    used = np.flatnonzero(is_fine(edges)) if is_fine else np.arange(len(nodes))
+    values = curves(nodes[used].ravel()).reshape(len(floors), used.size, _NODES.size)
     with np.errstate(invalid="ignore", over="ignore"):
         series = np.einsum("cin,nk->ick", values, _TO_SERIES)
         allowed = _TOLERANCE * (np.abs(values).min(axis=2).T + np.asarray(floors))
         is_resolved = (np.abs(series[:, :, -2:]).sum(axis=2) <= allowed).all(axis=1)
-    is_resolved &= is_fine(edges) if is_fine else True
     coefs = np.full((edges.size + 1, len(floors), _NODES.size), np.nan)
-    coefs[1:-1][is_resolved] = np.einsum("ick,kp->icp", series[is_resolved], _TO_POWERS)
+    coefs[1 + used[is_resolved]] = np.einsum("ick,kp->icp", series[is_resolved], _TO_POWERS)
     # An even grid may round a target across an edge, which must not happen at a break.
     cells = native.loops.Cells(edges, is_even)
 
@@ -126,12 +126,12 @@ def approximate(
     kink is slight, and a polynomial leaves an error of a small part of the curve's standard error.
     Elsewhere the curves are exact.
     """
+    if rows.size < _FEWEST_TARGETS:
+        return _at_distinct(curves, rows)
     sketch = rows.sketch
     steps = np.diff(sketch) / scales(sketch[:-1] + np.diff(sketch) / 2) * _KINKED_CELLS
     cells = np.floor(np.cumsum(steps.clip(max=1)))
     edges = np.unique(sketch[np.concatenate([[True], np.diff(cells) > 0, [True]])])
-    if edges.size < 2:
-        return _at_distinct(curves, rows)
 
     def is_fine(edges: Floats) -> Mask:
         sizes = np.diff(np.searchsorted(sketch, edges)) * (rows.size / sketch.size)
@@ -139,6 +139,8 @@ def approximate(
         # A cell ends at a sketched row, so it can be a step too wide, but must not span a gap.
         return (sizes >= _KINKED_CROWD) & (np.diff(edges) * _KINKED_CELLS <= 2 * reach)
 
+    if not is_fine(edges).any():
+        return _at_distinct(curves, rows)
     out, rest = _polynomials(curves, rows, edges, [np.inf] * count, is_fine)(rows.x)
     if rest.size:
         out[:, rest] = _at_distinct(curves, Axis(rows.x[rest]))

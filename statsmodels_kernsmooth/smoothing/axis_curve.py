@@ -66,6 +66,12 @@ class AxisCurve(Curve[Rows]):
             return self.bandwidth
         return self.windows.bandwidths(self.bandwidth, at, corrected=self.corrected)
 
+    def reach(self, at: Floats) -> Floats:
+        """Return the length over which the curve changes at each target, but for its kinks."""
+        bandwidth = self.bandwidth_at(at) if self.windows else self.shortest_bandwidth
+        radius = min(self.smoother.profile.radius, 1)
+        return np.full(at.size, np.minimum(bandwidth * radius, self.rows.unit))
+
     def _relative_lengths(self, at: Floats) -> Floats:
         """Return how many times longer than at its shortest the curve takes to change."""
         lengths = np.minimum(self.bandwidth_at(at), self.rows.unit)
@@ -173,13 +179,7 @@ class AxisCurve(Curve[Rows]):
         """Do as `interpolated` does at the rows, for values that will only be added up."""
         if not self.approximates_rows:
             return super().at_rows(function, floors)
-        radius = min(self.smoother.profile.radius, 1)
-
-        def reach(at: Floats) -> Floats:
-            bandwidth = self.bandwidth_at(at) if self.windows else self.shortest_bandwidth
-            return np.full(at.size, np.minimum(bandwidth * radius, self.rows.unit))
-
-        return approximate(function, self.rows.axis, reach, len(floors))
+        return approximate(function, self.rows.axis, self.reach, len(floors))
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,11 +90,9 @@ class LocalOptimum(ABC):
     def _through_cells(self, function: partial[Floats], at: Floats | Axis) -> Floats:
         """Evaluate a function, by polynomials wherever targets crowd."""
         axis = at if isinstance(at, Axis) else Axis(at, self.sample.axis.breaks)
-        radius = self.linear.smoother.profile.radius
-        if radius == np.inf or self.rows.algorithm == "direct":
+        if not self.linear.has_kinks or self.rows.algorithm == "direct":
             return self.linear.interpolated(lambda x: function(x)[None], axis, [np.inf])[0]
-        reach = min(self.linear.shortest_bandwidth * min(radius, 1), self.rows.unit)
-        return approximate(lambda x: function(x)[None], axis, reach, 1)[0]
+        return approximate(lambda x: function(x)[None], axis, self.linear.reach, 1)[0]
 
     def __call__(self, at: Floats | Axis, deriv: int = 0) -> Floats:
         """Return the fit, or a derivative; NaN where the rows identify none."""
