@@ -53,7 +53,9 @@ def borrowed_choices(other: Estimation, own: Estimation) -> list[Choice]:
         [other.variables(j)[k].kind for k in row] for j, row in zip(sources, places, strict=False)
     ]
     ours = [[v.kind for v in own.variables(number)] for number in range(len(own.keys))]
-    is_alike = type(other) is type(own) and theirs == ours and len(sources) == len(ours)
+    # Any two regressions can share windows, whatever they make of the response.
+    is_alike = type(other) is type(own) or bool(other.settings.degrees and own.settings.degrees)
+    is_alike &= theirs == ours and len(sources) == len(ours)
     if not is_alike or (other.settings.boundary == "transform") != (
         own.settings.boundary == "transform"
     ):
