@@ -70,10 +70,12 @@ def smoothing_facts(results: KernelResults) -> dict[str, str]:
     if not all(spans):
         facts["Selector"] = results.bw_method
     if any(spans):
-        facts["Span"] = ", ".join(dict.fromkeys(f"{span:g}" for span in spans if span))
-    return facts | (
-        {"Windows": "vary"} if any(map(estimation.varies, range(len(estimation.keys)))) else {}
-    )
+        facts["Span"] = ", ".join(dict.fromkeys(f"{span:.4g}" for span in spans if span))
+    if any(map(estimation.varies, range(len(estimation.keys)))):
+        facts["Windows"] = "vary"
+    if estimation.options.robust:
+        facts["Robust passes"] = str(estimation.options.robust)
+    return facts
 
 
 def positions(variable: Variable, encoded: Floats) -> list[str]:
@@ -214,7 +216,7 @@ def _window_notes(estimation: CurveEstimation, number_: int) -> list[str]:
         return [f"Windows widen only where {variable.name} has few rows, in its tails or gaps."]
     rule = f"Windows vary with {variable.name}"
     if span:
-        rule += f", to hold {100 * min(span, 1):g}% of the rows"
+        rule += f", to hold {100 * min(span, 1):.4g}% of the rows"
         rule += " between the breaks" if estimation.settings.breaks else ""
         if estimation.settings.kernels[number_].profile.radius != 1:
             rule += " as a tricube kernel would"

@@ -30,3 +30,4 @@ class FitOptions:
     deriv: int = 0
     use_t: bool = True
     q: float | None = None
+    robust: int = 0  # the number of passes

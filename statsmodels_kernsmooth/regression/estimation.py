@@ -18,7 +18,7 @@ from ..exceptions import BandwidthWarning, warn
 from ..inference.intervals import Pointwise
 from ..inputs.linear_terms import LinearTerms
 from ..smoothing.axis_curve import AxisWindow
-from ..smoothing.choice import Choice, Request
+from ..smoothing.choice import SPAN, Choice, Request
 from ..smoothing.dependence import Clusters
 from ..smoothing.joint_curve import JointWindow
 from ..smoothing.local_polynomial import LocalFit, Window
@@ -53,6 +53,16 @@ class Link(Protocol):
 
     def curvature(self, predictor: Floats) -> Floats:
         """Return its second derivative."""
+
+
+def _rescaled_score(term: LocalFit, bandwidth: float) -> float:
+    """Return the leave-one-out score with all windows scaled to this bandwidth at the median."""
+    sample, window = term.sample, term.window
+    assert isinstance(window, AxisWindow)
+    window = replace(window, bandwidth=bandwidth)
+    errors = LocalFit(sample, window, term.degree, exact=False).leave_one_out_errors
+    from_mean = sample.centred_y - sample.mean(sample.centred_y)
+    return sample.mean(np.where(np.isnan(errors), from_mean, errors) ** 2)
 
 
 class RegressionEstimation(CurveEstimation):
@@ -196,6 +206,11 @@ class RegressionEstimation(CurveEstimation):
     def residuals(self) -> Floats:
         """Y less the fit."""
         return self.exact_fit.residuals
+
+    @property
+    def robust_weights(self) -> Floats | None:
+        """What robust passes, if any, multiply each row's weight by."""
+        return None
 
     @property
     def mean_loss(self) -> float:
@@ -384,5 +399,7 @@ class RegressionEstimation(CurveEstimation):
     @override
     def cross_validation(self, number: int, bandwidths: Floats) -> Floats:
         term = self.fit.smooths[number]
+        if self.choices[number].method == SPAN:
+            return np.array([_rescaled_score(term, h) for h in bandwidths])
         scores = Scores(term.sample, self.settings.kernels[number], term.degree)
         return np.array([scores.cross_validation(h, precise=False) for h in bandwidths])

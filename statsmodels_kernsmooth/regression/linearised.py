@@ -130,10 +130,10 @@ class LinearisedEstimation(RegressionEstimation):
         held = Regressors(np.ones((1, at.size)), (gaps * ~self.given_columns(values))[:, None])
         return replace(at, linear=held if at.linear is None else at.linear.plus(held))
 
-    def _held_smooths(self, at: Positions) -> float:
+    def held_smooths(self, fit: AdditiveFit, at: Positions) -> float:
         """Return what smooths that are held at their means gain from the real weights."""
-        pairs = zip(self.fit.smooths, at.smooths, strict=True)
-        return sum(self.samples[0].mean(fit.fitted) - fit.mean for fit, x in pairs if x is None)
+        pairs = zip(fit.smooths, at.smooths, strict=True)
+        return sum(self.samples[0].mean(term.fitted) - term.mean for term, x in pairs if x is None)
 
     def terms_at(self, values: Values, deriv: int, direction: Direction) -> Floats:
         """Return the sum of the terms, or a derivative of it."""
@@ -142,7 +142,7 @@ class LinearisedEstimation(RegressionEstimation):
         if deriv:
             return super().evaluate(values, deriv, direction)
         at = self.positions(values)
-        return self.fit.predict(at)[0] + self._held_smooths(at)
+        return self.fit.predict(at)[0] + self.held_smooths(self.fit, at)
 
     @override
     def evaluate(self, values: Values, deriv: int, direction: Direction) -> Floats:
@@ -157,7 +157,7 @@ class LinearisedEstimation(RegressionEstimation):
         linear = super().linear_pointwise(at, deriv, direction)
         if self.optimum:
             return replace(linear, estimate=self.terms_at(dict(at.values), deriv, direction))
-        return linear if deriv else linear.shifted(self._held_smooths(at))
+        return linear if deriv else linear.shifted(self.held_smooths(self.fit, at))
 
     @cached_property
     @override

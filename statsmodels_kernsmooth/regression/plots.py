@@ -17,12 +17,14 @@ from ..smoothing.sample import Sample, product
 from .estimation import RegressionEstimation
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 Panel = Callable[["Axes", Any, Direction], None]
 # The fewest and the most bins of means; between them, bins and their rows grow alike.
 _FEWEST_BINS, _MOST_BINS = 5, 40
+_MOST_CROSSES = 1000  # more would hide the rows that count
 
 
 def rows(ax: Axes, estimation: RegressionEstimation, direction: Direction, y: Floats) -> Limits:
@@ -30,6 +32,20 @@ def rows(ax: Axes, estimation: RegressionEstimation, direction: Direction, y: Fl
     part, limits = estimation.marginal(direction), estimation.limits(direction, whole=True)
     of = round(part.nobs) if part.resolution and part.examples.nobs < part.nobs else None
     return marks.data(ax, estimation.variable(direction), part.examples.x, y, limits, of)
+
+
+def _rejected(
+    ax: Axes, estimation: RegressionEstimation, direction: Direction, y: Floats, shown: Limits
+) -> dict[str, Artist]:
+    """Cross out the rows in view that robust passes gave no weight; return the legend's entry."""
+    if (weights := estimation.robust_weights) is None:
+        return {}
+    x, (low, high) = estimation.marginal(direction).x, estimation.limits(direction, whole=True)
+    is_crossed = (weights == 0) & (x >= low) & (x <= high) & (y >= shown[0]) & (y <= shown[1])
+    if not 0 < is_crossed.sum() <= _MOST_CROSSES:
+        return {}
+    x, y = canvas.place(estimation.variable(direction), x[is_crossed]), y[is_crossed]
+    return {"rejected": ax.scatter(x, y, s=18, c=ACCENT, marker="x", linewidths=0.8)}
 
 
 def binned(
@@ -68,6 +84,7 @@ def partial(
         entries["binned means"] = marks.means(ax, estimation.variable(direction), x, shown, mass)
     else:
         shown = rows(ax, estimation, direction, y)
+        entries = _rejected(ax, estimation, direction, y, shown)
     (shade, line), visible = curves.curve_with_band(ax, estimation, direction, alpha)
     marks.keep_in_view(ax, shown, visible, slack=0.08)
     is_whole = estimation.is_lone and estimation.is_univariate()
@@ -123,9 +140,20 @@ def _derivative(
 
 def residuals(ax: Axes, estimation: RegressionEstimation, direction: Direction) -> None:
     """Draw y less the fit."""
-    rows(ax, estimation, direction, estimation.example_errors[0])
+    errors = estimation.example_errors[0]
+    _rejected(ax, estimation, direction, errors, rows(ax, estimation, direction, errors))
     ax.axhline(0, color=ACCENT, linewidth=0.9)
     canvas.label(ax, estimation.variable(direction), "residual", "Residuals")
+
+
+def robustness(ax: Axes, estimation: RegressionEstimation, direction: Direction) -> None:
+    """Draw the weight that robust passes gave each row."""
+    weights = estimation.robust_weights
+    assert weights is not None
+    rows(ax, estimation, direction, weights)
+    _rejected(ax, estimation, direction, weights, (0, 1))
+    ax.set_ylim(-0.1, 1.05)
+    canvas.label(ax, estimation.variable(direction), "weight", "Robustness weights")
 
 
 def spread(ax: Axes, estimation: RegressionEstimation, direction: Direction) -> None:

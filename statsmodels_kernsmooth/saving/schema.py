@@ -62,6 +62,7 @@ OPTIONS = Record(
     deriv="deriv",
     q=Key("q", default=None),
     use_t="use_t",
+    robust=Key("robust", default=0),
 )
 
 VARIABLE = Record(

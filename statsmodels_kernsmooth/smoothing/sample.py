@@ -158,6 +158,10 @@ class Sample:
         """Return the weighted mean."""
         return float(self.weighted(values).sum()) / self.nobs
 
+    def count(self, rows: Mask) -> int:
+        """Return how many observations some rows stand for."""
+        return round(rows.sum() if self.counts is None else self.counts[rows].sum())
+
     def mean_squares(
         self, errors: Floats, power: int = 1, rows: slice | Indices = slice(None)
     ) -> Floats:

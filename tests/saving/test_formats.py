@@ -21,7 +21,7 @@ KEYS = {
     "KERNEL": "name order radial pieces? infinite_from?",
     "FAMILY": "name options link link_options",
     "SETTINGS": "kernels degrees breaks bounds boundary family? cutoff?",
-    "OPTIONS": "adaptive cov_type algorithm deriv q? use_t",
+    "OPTIONS": "adaptive cov_type algorithm deriv q? use_t robust?",
     "VARIABLE": "name kind origin zone levels positions",
     "EXPRESSION": "code columns variables is_local transforms",
     "INPUT": "expression variable coding",

@@ -48,6 +48,8 @@ def check_options(options: FitOptions, settings: Settings) -> None:
     """Refuse a fit whose sums nodes cannot give."""
     if options.adaptive and not settings.degrees:
         raise refusal("A density with adaptive=True", "Use the default, whose windows vary too.")
+    if options.robust:
+        raise refusal("robust")
     if options.cov_type in ("nn", "cluster", "HAC"):
         raise refusal(f"cov_type={options.cov_type!r}")
 

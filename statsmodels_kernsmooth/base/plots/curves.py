@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..._typing import Floats
 from ...inputs.variable import Variable
+from ...smoothing.choice import SPAN
 from ..bands import CurveBand, default_band
 from ..curve_estimation import CurveEstimation, Direction, Values
 from . import canvas, marks
@@ -95,7 +96,8 @@ def criterion(ax: Axes, estimation: CurveEstimation, number: int = 0) -> None:
     ax.set_xticks(ticks := _round_numbers(bandwidths), [f"{tick:g}" for tick in ticks])
     unit = " (days)" if variable.is_time else ""
     canvas.label(ax, f"bandwidth{unit}", name, "Bandwidth choice")
-    canvas.legend(ax, {f"{choice.method}: {choice.bandwidths[0]:.4g}": mark})
+    source = "at the median" if choice.method == SPAN else choice.method
+    canvas.legend(ax, {f"{source}: {choice.bandwidths[0]:.4g}": mark})
 
 
 def windows(ax: Axes, estimation: CurveEstimation, number: int = 0) -> None:
