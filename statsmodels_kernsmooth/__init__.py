@@ -34,6 +34,7 @@ from .quantile.results import LocalQuantileResults
 from .regression.likelihood.results import LocalLikelihoodResults
 from .regression.model import LocalLinear, LocalPolynomial, NadarayaWatson
 from .regression.results import LocalPolynomialResults
+from .regression.robust import RobustResults
 from .saving import load
 
 __version__ = "0.1.0"
@@ -67,6 +68,7 @@ __all__ = [
     "QuantileFan",
     "RegressionDiscontinuity",
     "RegressionDiscontinuityResults",
+    "RobustResults",
     "asymptotics",
     "conditional_kde",
     "config",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from numpy.typing import ArrayLike
 from statsmodels.genmod.families import Family
@@ -27,6 +28,7 @@ from .estimation import AUTO, RegressionEstimation
 from .likelihood.estimation import LikelihoodEstimation
 from .likelihood.results import LocalLikelihoodResults
 from .results import LocalPolynomialResults
+from .robust import RobustEstimation, RobustResults, read_passes
 
 
 class LocalModel(KernelModel[ResultsT]):
@@ -145,6 +147,8 @@ class LocalPolynomial(LocalModel[LocalPolynomialResults]):
     ) -> tuple[type[Estimation], type[LocalPolynomialResults]]:
         if settings.family:
             return LikelihoodEstimation, LocalLikelihoodResults
+        if options.robust:
+            return RobustEstimation, RobustResults
         return super()._classes(settings, options)
 
     @property
@@ -158,6 +162,7 @@ class LocalPolynomial(LocalModel[LocalPolynomialResults]):
         bw: Bandwidth = None,
         *,
         span: Shares = None,
+        robust: bool | int = False,
         adaptive: bool | None = None,
         cov_type: str | None = None,
         cov_kwds: Mapping[str, object] | None = None,
@@ -175,6 +180,9 @@ class LocalPolynomial(LocalModel[LocalPolynomialResults]):
             default otherwise), "cv_ls" or "aic".
         span : float, list or dict, optional
             In place of `bw`, the share of the rows that each window holds, as in lowess and loess.
+        robust : bool or int
+            How many times to refit with Cleveland's bisquare weights, which discount outliers in
+            y. True is three, as in lowess.
         adaptive : bool, optional
             Whether windows widen where rows are sparse. By default they do, unless `bw` is given.
         cov_type : {"pooled", "nonrobust", "HC0", "HC1", "HC2", "HC3", "nn", "cluster", "HAC"}
@@ -196,6 +204,7 @@ class LocalPolynomial(LocalModel[LocalPolynomialResults]):
         highest = min(1 if d == AUTO else max(int(d), 1) for d in self._settings.degrees)
         deriv = check_count(deriv, "deriv", 0, highest, " A higher one needs a higher degree.")
         options = self._options(cov_type, algorithm, adaptive, deriv, use_t)
+        options = replace(options, robust=read_passes(robust, self._settings))
         return self._fit(bw, options, cov_kwds, span)
 
 
