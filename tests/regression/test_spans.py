@@ -6,6 +6,7 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -69,6 +70,10 @@ def test_many_skewed_rows(kernel, rng):
     # Statistics that add up over the rows come from an approximation of them.
     assert_allclose(res.df_model, res.leverage.sum(), rtol=1e-3)
     assert_allclose(res.rsquared, 1 - np.mean(res.resid**2) / y.var(), rtol=1e-4)
+
+
+def test_no_points():
+    assert tricube("y ~ s(x)", frame()).fit(span=0.3).predict(np.empty(0)).size == 0
 
 
 def test_errors_are_those_at_each_points_bandwidth():
@@ -150,6 +155,22 @@ def test_a_line_through_a_few_rows(x):
     res = smk.LocalLinear(1 + 2 * np.array(x), x, kernel="tricube").fit(span=0.5)
     assert_allclose(res.fittedvalues, 1 + 2 * np.array(x))
     assert_allclose(res.predict(0.4), 1.8)
+
+
+def test_the_criterion_scales_the_windows():
+    res = tricube("y ~ s(x)", frame()).fit(span=0.3)
+    assert_allclose(res.bw_criterion.iloc[8], res.loo_rmse**2)
+    assert_allclose(res.bw_criterion.index[8], res.bw)
+
+
+def test_a_family_takes_a_span(rng):
+    x = rng.uniform(0, 6, 300)
+    y = rng.poisson(np.exp(1 + np.sin(x)))
+    res = smk.LocalLinear(y, x, kernel="tricube", family=sm.families.Poisson()).fit(span=0.4)
+    for a, h in zip(AT, radii(x, AT, 0.4), strict=True):
+        weights = oracle.kernel("tricube", (x - a) / h)
+        local = sm.GLM(y, sm.add_constant(x - a), sm.families.Poisson(), var_weights=weights)
+        assert_allclose(res.predict(a), np.exp(local.fit(tol=1e-12).params[0]), rtol=1e-7)
 
 
 def test_plots():
