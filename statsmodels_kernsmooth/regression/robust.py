@@ -8,10 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NoReturn
 
 import numpy as np
-from statsmodels.regression.linear_model import RegressionResults
+from statsmodels.base.model import Results
 from typing_extensions import override
 
 from .._caching import cached_property
@@ -21,14 +20,15 @@ from ..engine import Rows
 from ..exceptions import KernSmoothWarning, warn
 from ..inference.intervals import Pointwise
 from ..inputs.options import check_count
+from ..inputs.parametric import Parametric
 from ..inputs.settings import Settings
-from ..inputs.types import ByPoint, Exog
+from ..inputs.types import ByPoint
 from ..smoothing.choice import Choice, Request
 from ..smoothing.local_polynomial import LocalFit
-from ..smoothing.regressors import Regressors
 from ..smoothing.sample import Sample, product
 from ..smoothing.spans import Runs, Spans
-from ..tables import Report, number
+from ..tables import number
+from . import plots
 from .additive import AdditiveFit
 from .linearised import LinearisedEstimation, Working
 from .polynomials import Projection
@@ -248,8 +248,8 @@ class RobustEstimation(LinearisedEstimation):
         return total
 
     @override
-    def pointwise_at(self, at: Positions, deriv: int, direction: Direction) -> Pointwise:
-        linear = super().pointwise_at(at, deriv, direction)
+    def linear_pointwise(self, at: Positions, deriv: int, direction: Direction) -> Pointwise:
+        linear = super().linear_pointwise(at, deriv, direction)
         return replace(linear, estimate=self.terms_at(dict(at.values), deriv, direction))
 
     @cached_property
@@ -290,6 +290,7 @@ class RobustResults(LocalPolynomialResults):
     """
 
     _estimation: RobustEstimation
+    _panels = (plots.residuals, plots.robustness, plots.spread)
 
     @property
     def robust_weights(self) -> ByPoint:
@@ -298,30 +299,34 @@ class RobustResults(LocalPolynomialResults):
         return estimation.dataset.rows("robust_weights").wrap(estimation.robust_weights.copy())
 
     @override
-    def smoother_weights(self, exog: Exog | None = None) -> NoReturn:
-        """Not available."""
-        raise ValueError(
-            "A robust fit is not linear in y. For the last pass, fit again with "
-            "weights=res.robust_weights and bw=res."
-        )
-
-    @override
-    def _parametric(self, results: RegressionResults) -> tuple[Regressors, Floats]:
+    def _parametric(self, results: Results) -> Parametric:
+        found, estimation = super()._parametric(results), self._estimation
+        if found.weights is not None:
+            raise TypeError("A robust fit is tested against the form of an OLS or WLS fit.")
         # Outliers bend least squares on y, so the form is fitted anew to the working response.
-        regressors, sample = super()._parametric(results)[0], self._estimation.fit.sample
-        assert sample.y is not None
-        return regressors, Projection(sample, regressors).residuals(sample.y)
+        form, fitted = Projection(estimation.samples[0], found.regressors), estimation.predictor
+        for _ in range(_USUAL_PASSES):
+            y = estimation.linearise(fitted).y
+            fitted = y - form.residuals(y)
+        return found._replace(fitted=fitted, residuals=y - fitted)
 
     @override
-    def _report(self, alpha: float) -> Report:
-        report, last = super()._report(alpha), self._estimation.last
-        count, name = self._estimation.samples[0].count, self.model.endog_names
-        notes = [
-            "Each robust pass refits with bisquare weights, which reach zero at "
-            f"{_CUTOFF} times the median absolute residual: {number(last.cutoff)} in the last "
-            f"pass. Rows with no weight: {count(last.weights == 0)}; with under a half: "
-            f"{count(last.weights < 0.5)}. R-squared, RMSE and AICc use these weights.",
-            f"The fit and its intervals are for the centre of the bulk of {name}, which is not "
-            "its mean if the errors are skewed.",
+    def _facts(self) -> tuple[dict[str, str], dict[str, str]]:
+        (method, quality), estimation = super()._facts(), self._estimation
+        rejected = estimation.samples[0].count(estimation.robust_weights == 0)
+        return method, {"Rows rejected": str(rejected)} | quality
+
+    @override
+    def _notes(self) -> list[str]:
+        estimation = self._estimation
+        halved = estimation.samples[0].count(estimation.robust_weights < 0.5)
+        return [
+            f"Each robust pass refits with bisquare weights, and rejects rows beyond {_CUTOFF} "
+            f"times the median absolute residual: {number(estimation.last.cutoff)} in the last "
+            f"pass. Rows with under half of their weight: {halved}. R-squared, RMSE and AICc use "
+            "these weights.",
+            f"The fit and its intervals are for the centre of the bulk of {self.model.endog_names}"
+            ", which is not its mean if the errors are skewed.",
+            *estimation.faults,
+            *super()._notes(),
         ]
-        return replace(report, notes=report.notes + notes + self._estimation.faults)

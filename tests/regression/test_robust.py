@@ -285,7 +285,7 @@ def test_what_passes_do_not_go_with():
     data = frame()
     with pytest.raises(ValueError, match="take no family"):
         smk.local_linear("f ~ s(x)", data, family=sm.families.Poisson()).fit(robust=True)
-    with pytest.raises(ValueError, match="not linear in y"):
+    with pytest.raises(ValueError, match="needs least squares"):
         smk.local_linear("y ~ s(x)", data).fit(bw=1, robust=True).smoother_weights()
     lazy = pytest.importorskip("dask.dataframe").from_pandas(data, npartitions=2)
     with pytest.raises(ValueError, match="robust needs all rows"):
