@@ -103,7 +103,8 @@ CURVES = [
     *((name, "normal", 300, "span 0.3, no passes", "") for name in ("sine", "skew")),
 ]
 NOISES = [("Cauchy", ""), ("5% shifted 10 sd", ""), *(("t(3)", twist) for twist in TWISTS)]
-TERMS = [(f, *case) for f in ("y ~ s(x) + z", "y ~ s(x) + s(w) + z") for case in NOISES]
+TERMS = [("y ~ s(x) + z", *case) for case in NOISES]
+TERMS += [("y ~ s(x) + s(w) + z", *case) for case in NOISES[:3:2]]
 PARTS = {
     "curves": (
         ("design", "errors", "n", "fit", "twist", "band", "intervals"),

@@ -24,6 +24,7 @@ from ..inputs.parametric import Parametric
 from ..inputs.settings import Settings
 from ..inputs.types import ByPoint
 from ..smoothing.choice import Choice, Request
+from ..smoothing.leave_out import remainders
 from ..smoothing.local_polynomial import LocalFit
 from ..smoothing.sample import Sample, product
 from ..smoothing.spans import Runs, Spans
@@ -192,10 +193,12 @@ class RobustEstimation(LinearisedEstimation):
     @cached_property
     @override
     def working(self) -> Working:
-        # One cutoff serves all rows, so where the errors spread more, psi is flatter on average.
         psi = self.bisquare(self.predictor)
-        least = _LEAST_SLOPE * self.samples[0].mean(psi.slopes)
-        slopes = self.least_squares(Working(psi.slopes, None)).fitted.clip(least, 1)
+        # The fit leans to each row, whose residual is therefore smaller than its error.
+        errors = psi.residuals / np.sqrt(remainders(np.nan_to_num(self.last.fit.leverage))[0])
+        # One cutoff serves all rows, so where the errors spread more, psi is flatter on average.
+        local = self.least_squares(Working(Bisquare(errors, psi.cutoff).slopes, None))
+        slopes = local.fitted.clip(_LEAST_SLOPE * self.samples[0].mean(psi.slopes), 1)
         working = Working(self.predictor + psi.weights * psi.residuals / slopes, slopes)
         if not len(self.linear):
             return working
