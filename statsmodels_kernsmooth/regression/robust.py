@@ -86,6 +86,11 @@ class Bisquare:
         return self._room**2
 
     @property
+    def values(self) -> Floats:
+        """The function, ``psi(r)``."""
+        return self.weights * self.residuals
+
+    @property
     def slopes(self) -> Floats:
         """The derivative ``psi'(r)``."""
         return self._room * (5 * self._room - 4)
@@ -184,22 +189,31 @@ class RobustEstimation(LinearisedEstimation):
     def robust_weights(self) -> Floats:
         return self.last.weights
 
+    @cached_property
+    def _psi(self) -> Bisquare:
+        return self.bisquare(self.predictor)
+
+    @cached_property
+    def _mean_slope(self) -> float:
+        return self.samples[0].mean(self._psi.slopes)
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        """E psi' at each row. One cutoff serves all, so it falls where the errors spread more."""
+        # The fit leans to each row, whose residual is therefore smaller than its error.
+        remainder, _ = remainders(np.nan_to_num(self.last.fit.leverage))
+        errors = replace(self._psi, residuals=self._psi.residuals / np.sqrt(remainder))
+        local = self.least_squares(Working(errors.slopes, None)).fitted
+        return local.clip(_LEAST_SLOPE * self._mean_slope, 1)
+
     @override
     def linearise(self, predictor: Floats) -> Working:
-        psi = self.bisquare(predictor)
-        slope = self.samples[0].mean(psi.slopes)
-        return Working(predictor + psi.weights * psi.residuals / slope, None)
+        return Working(predictor + self.bisquare(predictor).values / self._slopes, None)
 
     @cached_property
     @override
     def working(self) -> Working:
-        psi = self.bisquare(self.predictor)
-        # The fit leans to each row, whose residual is therefore smaller than its error.
-        errors = psi.residuals / np.sqrt(remainders(np.nan_to_num(self.last.fit.leverage))[0])
-        # One cutoff serves all rows, so where the errors spread more, psi is flatter on average.
-        local = self.least_squares(Working(Bisquare(errors, psi.cutoff).slopes, None))
-        slopes = local.fitted.clip(_LEAST_SLOPE * self.samples[0].mean(psi.slopes), 1)
-        working = Working(self.predictor + psi.weights * psi.residuals / slopes, slopes)
+        working = Working(self.predictor + self._psi.values / self._slopes, self._slopes)
         if not len(self.linear):
             return working
         # Least squares would take the coefficients one step further; keep those that predict.
@@ -210,7 +224,8 @@ class RobustEstimation(LinearisedEstimation):
     def choices_for(self, requests: Sequence[Request]) -> list[Choice]:
         choices = choose(self, requests, self.samples)
         for _ in range(0 if are_settled(self, requests) else _SELECTION_ROUNDS):
-            working = self.linearise(self.with_choices(choices).predictor)
+            fit = self.with_choices(choices)
+            working = Working(fit.predictor + fit._psi.values / fit._mean_slope, None)
             choices = choose(self, requests, [working.on(sample) for sample in self.samples])
         return choices
 
