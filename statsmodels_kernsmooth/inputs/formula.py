@@ -14,7 +14,7 @@ from patsy.parse_formula import parse_formula
 
 from ..kernels import Kernel
 
-SMOOTH_OPTIONS = ("bw", "span", "kernel", "degree")
+SMOOTH_OPTIONS = ("bw", "kernel", "degree", "span")
 # Signs that other formula languages use, and that patsy leaves to Python, which works on bits.
 _BITWISE = {
     ast.BitOr: "Fixed effects and conditioning after | are not supported: write + C(g), or pass "
