@@ -200,6 +200,8 @@ class RegressionDiscontinuity(KernelModel[RegressionDiscontinuityResults]):
         """Return a selector or bandwidths for the fit, and any bandwidths for its bias."""
         design = self._dataset.design
         (smooth,), (variable,) = design.smooths, design.variables(design.smooths[0].keys)
+        if "span" in smooth.options:
+            raise ValueError("A discontinuity takes no span. Give bw, or use the default.")
         if "bw" in smooth.options and bw is not None:
             raise ValueError(f"bw is given both in {design.label(smooth)} and to fit(); keep one.")
         bw = smooth.options.get("bw", bw)

@@ -208,6 +208,8 @@ def test_what_takes_no_span():
     data = frame()
     with pytest.raises(ValueError, match="Only a regression"):
         smk.kde("~ s(x, span=0.3)", data).fit()
+    with pytest.raises(ValueError, match="takes no span"):
+        smk.rd("y ~ s(x, span=0.3)", data, cutoff=3).fit()
     model = smk.local_linear("y ~ s(x)", data)
     with pytest.raises(ValueError, match="bw=results sets the windows"):
         model.fit(bw=model.fit(bw=1), span=0.3)
