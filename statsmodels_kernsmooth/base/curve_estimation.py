@@ -16,6 +16,7 @@ from ..inference.intervals import Pointwise
 from ..inputs.covariance import serial_dependence
 from ..inputs.variable import Variable
 from ..smoothing.choice import Choice
+from ..smoothing.dependence import TwoWayClusters
 from ..smoothing.grid import resolving_grid, view_limits
 from ..smoothing.joint_curve import JointWindow
 from ..smoothing.joint_sample import JointSample
@@ -216,6 +217,8 @@ class CurveEstimation(Estimation):
         cov_type = self.options.cov_type
         if method != "multiplier":
             self.dataset.require_rows(f"method={method!r}")
+        if method != "multiplier" and isinstance(self.dependence, TwoWayClusters):
+            raise ValueError("Clusters in two ways cannot be resampled. Use method='multiplier'.")
         if (method, cov_type) in (("pairs", "HAC"), ("block", "cluster")):
             better = "block" if method == "pairs" else "pairs"
             raise ValueError(

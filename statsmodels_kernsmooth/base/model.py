@@ -14,6 +14,7 @@ from ..engine import ALGORITHMS
 from ..inputs.columns import is_lazy
 from ..inputs.covariance import read_dependence
 from ..inputs.dataset import Dataset
+from ..inputs.fixed_effects import informative_rows
 from ..inputs.formula import ParsedFormula, parse
 from ..inputs.options import check_choice, check_flag, check_keywords, keywords_of
 from ..inputs.partitions import read_partitions
@@ -47,6 +48,7 @@ class KernelModel(Model, Generic[ResultsT]):
     _cov_types: ClassVar[tuple[str, ...]]
     _takes_matrix: ClassVar[bool] = False
     _takes_dask: ClassVar[bool] = False
+    _takes_fixed_effects: ClassVar[bool] = False
 
     # With a formula, the frame in which ``fit()`` looks up clusters and periods.
     _frame: Frame | None = None
@@ -91,7 +93,12 @@ class KernelModel(Model, Generic[ResultsT]):
         check_keywords(options, [*valid, "subset", "eval_env"], cls.__name__)
         namespace = EvalEnvironment.capture(eval_env, reference=1).namespace
         takes_pair = options.get("family") is not None
-        parsed = cls._arrange(parse(formula, namespace, takes_pair=takes_pair), formula)
+        parsed = parse(formula, namespace, takes_pair=takes_pair)
+        if parsed.absorbed and not cls._takes_fixed_effects:
+            raise ValueError(
+                f"{cls.__name__} takes no fixed effects after |. Add C(g), or pass by=."
+            )
+        parsed = cls._arrange(parsed, formula)
         for name in ("kernel", "degree"):
             if any(name in smooth.options for smooth in parsed.smooths) and (
                 name in options or name not in valid
@@ -106,7 +113,8 @@ class KernelModel(Model, Generic[ResultsT]):
             dataset = read_formula(
                 parsed, formula, data, namespace, subset, rows, cls._response_kind
             )
-        model = cls._assemble(dataset, cls._read_settings(dataset, **options))
+        settings = cls._read_settings(dataset, **options)
+        model = cls._assemble(informative_rows(dataset, settings), settings)
         model._frame, model._missing = data, rows.missing
         return model
 

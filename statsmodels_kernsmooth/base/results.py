@@ -152,7 +152,7 @@ class KernelResults(Presentable, Results, Generic[EstimationT]):
         data = self._estimation.dataset
         if exog is None:
             return data.rows("Evaluating at every fitted row")
-        return data.design.read(exog, keys or data.design.predictors, **options)
+        return data.design.read(exog, keys or data.design.keys_for(exog), **options)
 
     @staticmethod
     def _checked(values: Floats, extrapolated: Mask | None = None) -> Floats:

@@ -24,6 +24,7 @@ from ..inputs.settings import Settings
 from ..inputs.types import Exog, Frame
 from ..kernels import Kernel
 from ..smoothing.choice import Request
+from ..smoothing.dependence import TwoWayClusters
 from . import reading
 from .bandwidths import SELECTORS
 from .estimation import DiscontinuityEstimation
@@ -256,6 +257,8 @@ class RegressionDiscontinuity(KernelModel[RegressionDiscontinuityResults]):
             self._requests(bw, bw_bias),
         )
         whole = self._unfitted(replace(options, use_t=False), cov_kwds)
+        if isinstance(whole.dependence, TwoWayClusters):
+            raise ValueError("A discontinuity takes clusters in one way: give one column.")
         if whole.dataset.size < self._dataset.size and not whole.dataset.running:
             whole = replace(whole, dataset=replace(whole.dataset, running=self._dataset))
         whole, parts = each_group(whole, lambda part: part.choose(requests))

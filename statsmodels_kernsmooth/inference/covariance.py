@@ -110,11 +110,13 @@ class Errors:
         dependence = self.sample.dependence
         assert dependence is not None
 
+        signs = dependence.signs
+
         def add_up(scores: Floats, part: slice) -> list[Floats]:
             terms = dependence.decorrelate(scores[part])
             squares = np.square(terms, out=terms)
-            variances = squares.sum(axis=1)
-            squares /= variances[:, None].clip(1e-300)
+            variances = squares.sum(axis=1) if signs is None else squares @ signs
+            squares /= np.abs(variances[:, None]).clip(1e-100)
             return [variances, np.einsum("ij,ij->i", squares, squares)]
 
         step, sums = 2**18 // dependence.n_groups + 1, []

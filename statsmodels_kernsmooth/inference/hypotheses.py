@@ -97,7 +97,12 @@ def _null_draws(
 
     With it comes a function that gives a statistic of each draw of that contrast.
     """
-    if (dependence := scores.sample.dependence) is not None:
+    if (dependence := scores.sample.dependence) is not None and dependence.signs is not None:
+        values, vectors = np.linalg.eigh(
+            dependence.covariance(scores.by_cluster(dependence.groups))
+        )
+        moments = (vectors * values.clip(0)) @ vectors.T  # two ways can give negative variances
+    elif dependence is not None:
         totals = scores.by_cluster(dependence.independent_groups)
         if (count := totals.n_observations) <= _MOST_WILD_CLUSTERS:
             terms = totals.combined(contrast).T

@@ -145,6 +145,6 @@ def t_quantile(df: Floats, tail: float) -> Floats:
 
 def dependent_quantile(terms: Floats, dependence: Dependence, tail: float) -> Floats:
     """Return the multiple of a clustered or HAC standard error that rests on so many terms."""
-    terms = np.clip(terms - 2, 4, dependence.n_groups)
+    terms = np.clip(terms - 2, 4, dependence.n_independent)
     # Residuals are centred on the fit, which removes about one term's worth of variance.
     return np.sqrt(1 + 1 / terms) * t_quantile(terms - 1, tail)

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._typing import Floats, Indices
-from ..smoothing.dependence import Clusters, Dependence, Periods
+from ..smoothing.dependence import Clusters, Dependence, Periods, TwoWayClusters
 from ..smoothing.regular_design import is_regular
 from ..smoothing.sample import Sample
-from .columns import Column, as_column
+from .columns import Column, as_column, column_names, is_frame
 from .dataset import Dataset
 from .options import check_count, check_flag, check_keywords
 from .reading import MISSING, row_option
@@ -81,6 +82,23 @@ def serial_dependence(dataset: Dataset, times: Times | None, maxlags: object) ->
     return Periods(periods[codes], False, lags)
 
 
+def _ways(groups: Any, dataset: Dataset) -> list[object]:
+    """Return one or two clusterings, from a column, a list of those, or a table."""
+    is_list = isinstance(groups, list | tuple) and len(groups) not in (
+        dataset.size,
+        dataset.source_size,
+    )
+    if is_list and all(isinstance(way, str) or np.ndim(way) == 1 for way in groups):
+        ways = list(groups)
+    elif is_frame(groups):
+        ways = [groups[name] for name in column_names(groups)]
+    else:
+        ways = list(groups.T) if isinstance(groups, np.ndarray) and groups.ndim == 2 else [groups]
+    if len(ways) > 2:
+        raise ValueError(f"groups takes one or two columns, not {len(ways)}.")
+    return ways
+
+
 def read_dependence(
     dataset: Dataset,
     cov_type: str,
@@ -93,24 +111,32 @@ def read_dependence(
     check_keywords(keywords, _KEYWORDS.get(cov_type, ()), f"cov_kwds for cov_type={cov_type!r}")
     if cov_type not in _KEYWORDS:
         return dataset, None
-    option, column = "groups" if cov_type == "cluster" else "time", None
-    given = keywords.get(option)
+    option = "groups" if cov_type == "cluster" else "time"
     correction = check_flag(keywords.get("use_correction"), "use_correction")
-    name = given if isinstance(given, str) else str(getattr(given, "name", None) or option)
-    if given is not None:
-        column = dataset.align(as_column(row_option(given, option, data), name), option)
-        is_missing = np.asarray(pd.isna(column))
-        if count := is_missing.sum():
-            if missing == "raise":
+    columns, is_missing = [], np.zeros(dataset.size, dtype=bool)
+    for given in (
+        _ways(keywords.get(option), dataset) if option == "groups" else [keywords.get(option)]
+    ):
+        if given is not None:
+            name = given if isinstance(given, str) else str(getattr(given, "name", None) or option)
+            column = dataset.align(as_column(row_option(given, option, data), name), option)
+            columns.append((column, name))
+            is_missing |= np.asarray(pd.isna(column))
+            if missing == "raise" and (count := is_missing.sum()):
                 raise ValueError(f"{name} is missing in {count} rows. Pass missing='drop'.")
-            dataset, column = dataset.take(~is_missing, MISSING), column[~is_missing]
+    if is_missing.any():
+        dataset = dataset.take(~is_missing, MISSING)
+        columns = [(column[~is_missing], name) for column, name in columns]
     if cov_type == "HAC":
-        times = None if column is None else _read_times(column, name)
+        times = _read_times(*columns[0]) if columns else None
         periods = serial_dependence(dataset, times, keywords.get("maxlags"))
         return dataset, replace(periods, is_corrected=bool(correction))
-    if column is None:
+    if not columns:
         raise ValueError("cov_type='cluster' needs cov_kwds={'groups': ...}.")
-    groups = pd.factorize(column, sort=True)[0]
-    if groups.max() < 1:
-        raise ValueError(f"{name} has one cluster; clustered errors need at least two.")
-    return dataset, Clusters(groups, correction is not False)
+    ways = [pd.factorize(column, sort=True)[0] for column, _ in columns]
+    for groups, (_, name) in zip(ways, columns, strict=True):
+        if groups.max() < 1:
+            raise ValueError(f"{name} has one cluster; clustered errors need at least two.")
+    if len(ways) == 2:
+        return dataset, TwoWayClusters.of(ways[0], ways[1], correction is not False)
+    return dataset, Clusters(ways[0], correction is not False)

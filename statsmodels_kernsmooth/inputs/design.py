@@ -28,6 +28,8 @@ from .variable import Variable
 
 # The keys of a response's companions. No formula can name these, because they use no column.
 OFFSET, EXPOSURE, FAILURES = "offset()", "exposure()", "failures()"
+# What the key of a fixed effect starts with.
+ABSORBED = "| "
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,8 @@ class Design:
     smooths: list[Smooth]
     linear: list[tuple[str, ...]]
     formula: str | None = None
+    # The factors whose effects are absorbed. They keep the levels that have lost their rows.
+    absorbed: list[str] = field(default_factory=list)
 
     def variables(self, keys: Sequence[str]) -> list[Variable]:
         """Return the variables of some inputs."""
@@ -76,6 +80,12 @@ class Design:
     def predictors(self) -> list[str]:
         """The inputs that new data must supply."""
         return list(dict.fromkeys([*(k for s in self.smooths for k in s.keys), *self.linear_keys]))
+
+    def keys_for(self, data: object) -> list[str]:
+        """Return the predictors, and the fixed effects whose columns new data has."""
+        names = set(column_names(data)) if is_frame(data) else set()
+        given = (key for key in self.absorbed if set(self.inputs[key].expression.columns) <= names)
+        return [*self.predictors, *given]
 
     def label(self, smooth: Smooth) -> str:
         """Return the name of a smooth, without its options."""
@@ -173,8 +183,9 @@ class Design:
         inputs = {
             key: replace(source, variable=source.variable.observed_in(values[key]))
             for key, source in self.inputs.items()
+            if key not in self.absorbed
         }
-        return replace(self, inputs=inputs)
+        return replace(self, inputs=self.inputs | inputs)
 
 
 def complete_rows(expression: Expression, columns: Mapping[str, object]) -> Mask:

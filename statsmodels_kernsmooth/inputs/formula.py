@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import ast
 import re
+import tokenize
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from keyword import iskeyword
 
 import patsy
 from patsy.infix_parser import ParseNode
 from patsy.parse_formula import parse_formula
+from patsy.tokens import python_tokenize
 
 from ..kernels import Kernel
 
 SMOOTH_OPTIONS = ("bw", "kernel", "degree", "span")
 # Signs that other formula languages use, and that patsy leaves to Python, which works on bits.
 _BITWISE = {
-    ast.BitOr: "Fixed effects and conditioning after | are not supported: write + C(g), or pass "
-    "by=. For Python's or, write I(a | b).",
+    ast.BitOr: "Fixed effects follow one | at the end. For Python's or, write I(a | b).",
     ast.BitAnd: "For an interaction write a:b, and for Python's and write I(a & b).",
     ast.BitXor: "For a power write I(x ** 2), and for Python's exclusive or write I(a ^ b).",
 }
@@ -40,6 +42,7 @@ class ParsedFormula:
     smooths: list[ParsedSmooth]
     linear: list[tuple[str, ...]]
     failures: ast.expr | None = None  # the second of two responses
+    absorbed: list[ast.expr] = field(default_factory=list)  # the factors after a |
 
 
 def _quoting_advice(code: str) -> str:
@@ -121,6 +124,29 @@ def _describe(formula: str, takes_pair: bool) -> patsy.ModelDesc:
     return description
 
 
+def _split_at_bar(formula: str) -> tuple[str, list[ast.expr]]:
+    """Return the formula before a ``|`` that no bracket holds, and the fixed effects after it."""
+    depth, bars = 0, []
+    with suppress(patsy.PatsyError, tokenize.TokenError):  # patsy's parser names the fault
+        for _, text, origin in python_tokenize(formula):
+            depth += (text in ("(", "[", "{")) - (text in (")", "]", "}"))
+            bars += [origin.start] * (text == "|" and depth == 0)
+    if not bars:
+        return formula, []
+    if len(bars) > 1 or "~" not in formula[: bars[0]]:
+        raise ValueError(
+            f"{formula!r} can have one |, before its fixed effects: 'y ~ s(x) | a + b'."
+        )
+    effects = formula[bars[0] + 1 :]
+    terms = [] if "^" in effects else _describe(f"~ {effects}", False).rhs_termlist[1:]
+    if not terms or any(len(term.factors) > 1 for term in terms):
+        raise ValueError(
+            f"List the fixed effects of {formula!r} with +, as in '| id + year'. For the pairs of "
+            "two factors, make a column first, as with data.groupby(['a', 'b']).ngroup()."
+        )
+    return formula[: bars[0]], [unwrap_factor(syntax(term.factors[0].code))[0] for term in terms]
+
+
 def _is_call(node: ast.AST, name: str) -> bool:
     return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == name
 
@@ -157,7 +183,8 @@ def parse(
     """Split a formula, evaluating the options of its smooths in `namespace`."""
     if not isinstance(formula, str):
         raise TypeError(f"The formula must be a string, not {type(formula).__name__}.")
-    description = _describe(formula, takes_pair)
+    main, absorbed = _split_at_bar(formula)
+    description = _describe(main, takes_pair)
     responses = [factor.code for term in description.lhs_termlist for factor in term.factors]
     smooths, linear = [], []
     for term in description.rhs_termlist:
@@ -174,7 +201,7 @@ def parse(
         elif nodes:
             linear.append(tuple(factor.code for factor in term.factors))
     response, failures, *_ = *map(syntax, responses), None, None
-    return ParsedFormula(response, smooths, linear, failures)
+    return ParsedFormula(response, smooths, linear, failures, absorbed)
 
 
 def as_regression(

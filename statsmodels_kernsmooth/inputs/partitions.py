@@ -203,6 +203,8 @@ def read_partitions(
         raise refusal("A model with more than one smooth variable, or with linear terms,")
     if options.offset is not None or options.exposure is not None:
         raise refusal("An offset or exposure")
+    if parsed.absorbed:
+        raise refusal("A model with fixed effects")
     named = options.given
     if not hasattr(type(frame), "assign"):
         raise TypeError(f"data must be a frame, not a Dask {type(frame).__name__}.")

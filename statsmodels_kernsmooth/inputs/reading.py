@@ -26,6 +26,7 @@ from .columns import (
 )
 from .dataset import Dataset, NoRowsError
 from .design import (
+    ABSORBED,
     EXPOSURE,
     FAILURES,
     OFFSET,
@@ -121,7 +122,9 @@ def design_of(
         add(parsed.failures, FAILURES)
     smooths = [Smooth(tuple(map(add, s.variables)), s.options) for s in parsed.smooths]
     linear = [tuple(add(syntax(code)) for code in term) for term in parsed.linear]
-    return Design(inputs, response, smooths, linear, formula)
+    # A variable may be both a regressor and, as a factor, a fixed effect.
+    absorbed = [add(node, f"{ABSORBED}{ast.unparse(node)}") for node in parsed.absorbed]
+    return Design(inputs, response, smooths, linear, formula, absorbed)
 
 
 def read_formula(
@@ -298,6 +301,12 @@ class _Reader:
         is_response = key == self.design.response and self.response_kind in _NUMERIC_KINDS
         if is_response or key in (OFFSET, EXPOSURE, FAILURES):
             return source, self._checked(as_numbers(raw, name), name, ignored)
+        if key in self.design.absorbed:
+            codes, levels = pd.factorize(as_column(raw, name), sort=True)
+            positions = np.arange(len(levels), dtype=float)
+            variable = Variable(name, "unordered", levels=pd.Index(levels), positions=positions)
+            numbers = np.where(codes < 0, np.nan, codes)
+            return replace(source, variable=variable), self._checked(numbers, name, ignored)
         is_label = key == self.design.response and self.response_kind == "label"
         variable, numbers = Variable.learn(raw, name, as_factor=is_label or bool(source.coding))
         if self.design.response is None or self.response_kind not in _NUMERIC_KINDS:
@@ -354,7 +363,10 @@ class _Reader:
             if not (has_trials := np.any(counted, axis=0)).all():
                 dataset = dataset.take(has_trials, "no trials")
         design = dataset.design.observed_in(dataset.values)
-        for variable in [source.variable for source in design.inputs.values()] + [dataset.by]:
+        for variable in [
+            *design.variables([k for k in design.inputs if k not in design.absorbed]),
+            dataset.by,
+        ]:
             count = len(variable.levels) if variable and variable.levels is not None else 0
             if variable and count > MOST_LEVELS:
                 raise ValueError(f"{variable.name} has {count} levels; the limit is {MOST_LEVELS}.")

@@ -29,6 +29,7 @@ from ..saving import SavedFit
 from ..smoothing.axis_curve import AxisWindow
 from ..smoothing.choice import Choice
 from ..smoothing.sample import Sample
+from ..smoothing.windows import Windows
 from .local import LocalCheckLoss
 from .loss import HEAVY, LIGHT, SmoothedLoss, Smoothing, check_loss
 from .sparsity import Coordinate, sparsity
@@ -160,7 +161,7 @@ class QuantileEstimation(ScoredEstimation):
             return LocalCheckLoss(*settings, loss, lambda x, deriv: fit.curve(deriv)(x))
 
         # At a given bandwidth the fit is the textbook's.
-        smoothing = HEAVY if window.windows else LIGHT
+        smoothing = HEAVY if isinstance(window.windows, Windows) else LIGHT
         loss = self._loss(self.scored.predictor, smoothing)
         for _ in range(_TIED_REFITS if self._response.axis.is_tied else 0):
             loss = self._loss(at(loss).rough(), smoothing) if loss.meets_ties else loss

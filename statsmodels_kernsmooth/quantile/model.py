@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from typing_extensions import override
 
-from ..base.fitting import Bandwidth
+from ..base.fitting import Bandwidth, Shares
 from ..base.grouped_results import GroupedResults
 from ..inputs.options import check_probability, lists_keywords
 from ..inputs.reading import RowOptions
@@ -80,6 +80,7 @@ class LocalQuantile(LocalModel[LocalQuantileResults]):
         q: float | Sequence[float] = 0.5,
         *,
         bw: Bandwidth | QuantileFan = None,
+        span: Shares = None,
         adaptive: bool | None = None,
         cov_type: str | None = None,
         cov_kwds: Mapping[str, object] | None = None,
@@ -92,7 +93,7 @@ class LocalQuantile(LocalModel[LocalQuantileResults]):
         ----------
         q : float or sequence of float
             The level of the quantile. The curves of several levels never cross.
-        bw, adaptive, cov_type, cov_kwds, algorithm, use_t
+        bw, span, adaptive, cov_type, cov_kwds, algorithm, use_t
             As for `LocalPolynomial.fit`. By default each level gets windows of its own.
 
         Returns
@@ -109,6 +110,7 @@ class LocalQuantile(LocalModel[LocalQuantileResults]):
                 cast(Bandwidth, bw[level]) if isinstance(bw, QuantileFan) else bw,
                 replace(options, q=level),
                 cov_kwds,
+                span,
             )
             for level in levels
         }

@@ -11,6 +11,7 @@ from ..engine import serial_blas
 from ..smoothing.leave_out import remainders
 from .backfitting import backfit
 from .terms import Positions, Term
+from .terms.absorbed import Absorbed
 from .terms.linear import Linear
 from .terms.smooth import Smooth
 
@@ -29,7 +30,8 @@ class AdditiveFit:
     def __init__(self, terms: Sequence[Term]) -> None:
         self.linear = next(term for term in terms if isinstance(term, Linear))
         self.concurvity, self.sample = self.linear.smooths, self.linear.sample
-        self.terms = [t for t in terms if t is not self.linear or len(self.linear.columns)]
+        self.terms = [t for t in terms if t is not self.linear or not self.linear.is_empty]
+        self.within = self.linear.within if isinstance(self.linear, Absorbed) else None
         self.is_single = len(self.terms) == 1
         self.constant, self.converged, self.iterations = 0.0, True, 0
         if not self.is_single:
@@ -43,7 +45,9 @@ class AdditiveFit:
         mean = self.sample.mean(self.sample.centred_y)
         y, self.constant = self.sample.centred_y - mean, mean + self.sample.y_centre
         match self.terms:
-            case [Smooth() as smooth, Linear() as linear]:  # Robinson's estimator needs no sweeps
+            case [Smooth() as smooth, Linear() as linear] if (
+                not self.within
+            ):  # Robinson's needs no sweeps
                 linear = linear.with_coefs(linear.coefs_of(smooth.fit.residuals))
                 self.terms = [smooth.refit(y - linear.fitted), linear]
             case terms:
@@ -126,7 +130,10 @@ class AdditiveFit:
 
     @cached_property
     def leverage(self) -> Floats:
-        """The weight of one observation in its own fit; for several terms, about their sum."""
+        """The weight of one observation in its own fit; for several terms, about their sum.
+
+        Fixed effects are no part of it.
+        """
         if self.is_single:
             return self.smooths[0].leverage
         shared, weights = self.concurvity, 1 if self.sample.weights is None else self.sample.weights
@@ -160,6 +167,7 @@ class AdditiveFit:
     def leave_one_out_squares(self) -> Floats:
         """The squared error of predicting y from the other observations; NaN if they cannot."""
         remainder, lone = remainders(self.leverage)
+        remainder = remainder * self.within.kept if self.within else remainder
         squares = self.sample.mean_squares(self.residuals) / remainder**2
         if lone.size:
             errors = self.smooths[0].leave_one_out_errors[lone] if self.is_single else np.nan

@@ -19,6 +19,7 @@ from ..smoothing.regressors import Regressors
 from ..smoothing.sample import Sample, product
 from .additive import AdditiveFit
 from .inference import RegressionInference
+from .terms.absorbed import Absorbed
 from .terms.linear import column_means
 
 # This share of a bandwidth about halves the bias of a slope.
@@ -93,6 +94,10 @@ def linear_effect(
 
 def _with_other_terms(fit: AdditiveFit, number: int, value: float, influence: Floats) -> Effect:
     """Return one smooth's effect, with its influence adjusted to give the other terms no weight."""
+    if isinstance(fit.linear, Absorbed):
+        return Effect(
+            value, 0 * fit.linear.coefs, fit.linear.influence_on_smooth(number, influence)
+        )
     if len(fit.smooths) > 1:
         leaks = [trend.rows @ fit.sample.weighted(influence) for trend in fit.concurvity.apart]
         leaks[number][:] = 0
@@ -280,7 +285,7 @@ def covariance_of(
     if own is not None:
         both = Regressors.stack(influence, own).mixed(np.tile(np.eye(len(effects)), 2))
         influence = both if n_coefs else own
-    if inference.cov_type == "nonrobust" and sample.precisions is None:
+    if inference.cov_type == "nonrobust" and sample.precisions is None and not fit.within:
         # Coefficients follow Robinson's estimator in R's np: a smooth variable costs one df.
         n_variables = sum(len(term.sample.factors) for term in fit.smooths)
         is_coef = [e.influence is None and e.variation is None for e in effects]
@@ -293,6 +298,10 @@ def covariance_of(
             variation = variation.scaled(product(rows.weights, 1 / sample.weights))
     covariance = inference.row_errors.of_totals(influence, variation)
     if dependence is not None:
+        if fit.within:  # as in fixest, effects that lie within clusters cost nothing
+            absorber = fit.within.absorber
+            pairs = zip(absorber.codes, absorber.counts, strict=True)
+            room += sum(count - 1 for codes, count in pairs if dependence.nests(codes))
         covariance *= dependence.small_sample(sample.nobs, room)[0]
     unknown = 0 * np.array([effect.value for effect in effects])
     return covariance + unknown + unknown[:, None]

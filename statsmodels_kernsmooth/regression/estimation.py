@@ -19,7 +19,6 @@ from ..inference.intervals import Pointwise
 from ..inputs.linear_terms import LinearTerms
 from ..smoothing.axis_curve import AxisWindow
 from ..smoothing.choice import SPAN, Choice, Request
-from ..smoothing.dependence import Clusters
 from ..smoothing.joint_curve import JointWindow
 from ..smoothing.local_polynomial import LocalFit, Window
 from ..smoothing.regressors import Regressors
@@ -33,6 +32,7 @@ from .selectors.scores import Scores
 from .selectors.task import Task
 from .specification import SmoothTests
 from .terms import Positions, Term
+from .terms.absorbed import Absorbed, Within
 from .terms.linear import Linear
 from .terms.smooth import Concurvity, Smooth
 
@@ -40,6 +40,8 @@ from .terms.smooth import Concurvity, Smooth
 _WIDENING, _MOST_WIDENINGS = 1.5, 12
 # Plots leave out where the fit's variance nears that of one row, as it does in a wide gap.
 _MOST_DRAWN_VARIANCE = 0.7
+# A kernel this many times as wide as the rows varies by half a percent over them.
+_FLAT_RANGES = 10
 
 
 class Link(Protocol):
@@ -53,6 +55,13 @@ class Link(Protocol):
 
     def curvature(self, predictor: Floats) -> Floats:
         """Return its second derivative."""
+
+
+def _global_degree(fit: LocalFit) -> int | None:
+    """Return a smooth's degree, if it was given so wide a bandwidth that it is one polynomial."""
+    parts = [(k, part) for k, part in enumerate(fit.sample.marginals) if not fit.sample.factors[k]]
+    is_flat = all(fit.window.length(k) > _FLAT_RANGES * np.ptp(p.axis.limits) for k, p in parts)
+    return fit.degree if is_flat else None
 
 
 def _rescaled_score(term: LocalFit, bandwidth: float) -> float:
@@ -98,13 +107,15 @@ class RegressionEstimation(CurveEstimation):
     @override
     def with_choices(self, choices: Sequence[Choice]) -> Self:
         other = super().with_choices(choices)
-        vars(other).update({k: v for k, v in vars(self).items() if k in ("linear", "linear_terms")})
+        vars(other).update(
+            {k: v for k, v in vars(self).items() if k in ("linear", "linear_terms", "_within")}
+        )
         return other
 
     @property
     def is_lone(self) -> bool:
         """Whether the model has one smooth and no other term."""
-        return len(self.keys) == 1 and not len(self.linear)
+        return len(self.keys) == 1 and not len(self.linear) and not self.dataset.design.absorbed
 
     @property
     def link(self) -> Link | None:
@@ -182,7 +193,35 @@ class RegressionEstimation(CurveEstimation):
         ]
         concurvity = Concurvity(fits)
         smooths = [Smooth(fit, j, concurvity) for j, fit in enumerate(fits)]
+        if self.dataset.design.absorbed:
+            within = self.within(samples, tuple(map(_global_degree, fits)))
+            assert within is not None
+            return [*smooths, Absorbed(within, concurvity, self.average_effect)]
         return [*smooths, Linear(self.linear, self.linear_names, concurvity)]
+
+    def within(
+        self, samples: Sequence[Sample], degrees: Sequence[int | None] = ()
+    ) -> Within | None:
+        """Return least squares within any fixed effects; see `Within`."""
+        design, values = self.dataset.design, self.dataset.values
+        if not design.absorbed:
+            return None
+        degrees = degrees or [None] * len(samples)
+        key = samples[0].weights, *degrees  # selection and the fit mostly ask for the same
+        last = vars(self).get("_within")
+        if last is None or any(a is not b for a, b in zip(key, last[0], strict=True)):
+            pairs = zip(design.absorbed, design.variables(design.absorbed), strict=True)
+            factors = {k: (values[k].astype(np.intp), np.size(v.positions)) for k, v in pairs}  # type: ignore[arg-type]
+            names = [*map(design.label, design.smooths), *self.linear_names]
+            last = vars(self)["_within"] = (
+                key,
+                Within(samples, degrees, self.linear, factors, names),
+            )
+        return last[1]
+
+    def average_effect(self, effects: Floats) -> float:
+        """Return the fixed effect under which the fit is its mean over the rows' effects."""
+        return self.samples[0].mean(effects)
 
     @cached_property
     def fit(self) -> AdditiveFit:
@@ -263,12 +302,12 @@ class RegressionEstimation(CurveEstimation):
             for number, keys in enumerate(self.keys)
         ]
         if not len(self.linear):
-            return Positions(values, smooths)
+            return Positions(values, smooths, None, self._unit_variance(values))
         is_given, linear = self.given_columns(values), None
         if is_given.any():
             linear = self.linear_terms(values).shifted(self.fit.linear.means)
             linear = linear if is_given.all() else linear.mixed(np.diag(1.0 * is_given))
-        unit_variance = self._unit_variance(self._is_unit_effect & ~is_given)
+        unit_variance = self._unit_variance(values)
         return Positions(values, smooths, linear, unit_variance)
 
     def given_columns(self, values: Values) -> Mask:
@@ -282,31 +321,48 @@ class RegressionEstimation(CurveEstimation):
     def _is_unit_effect(self) -> Mask:
         """Whether each linear column belongs to a factor whose every level lies in one cluster."""
         is_effect, dependence = np.zeros(len(self.linear), dtype=bool), self.dependence
-        if not isinstance(dependence, Clusters):
-            return is_effect
-        for key in self.dataset.design.linear_keys:
+        for key in self.dataset.design.linear_keys if dependence else ():
             variable = self.dataset.design.inputs[key].variable
-            if variable.positions is not None:
-                codes = variable.codes(self.dataset.values[key])
-                homes = np.empty(variable.positions.size)
-                homes[codes] = dependence.groups
-                is_nested = np.array_equal(homes[codes], dependence.groups)
+            if dependence and variable.positions is not None:
+                is_nested = dependence.nests(variable.codes(self.dataset.values[key]))
                 for keys, columns in self.linear_terms.columns_of.items():
                     is_effect[columns] |= is_nested and key in keys
         return is_effect
 
-    def _unit_variance(self, is_averaged: Mask) -> tuple[float, float] | None:
+    def _unit_variance(self, values: Values) -> tuple[float, float] | None:
         """Return the variance of the mean of sampled units' effects, and the number of clusters.
 
         Residuals sum to zero within each unit, so clustered scores hold none of this.
         """
-        dependence, sample = self.dependence, self.fit.sample
-        if dependence is None or not is_averaged.any():
+        dependence = self.dependence
+        if dependence is None or self.is_lone:
             return None
-        linear = self.fit.linear
-        effects = sample.weighted(linear.columns.combined(linear.coefs * is_averaged))
-        terms = dependence.decorrelate(np.bincount(dependence.groups, effects) / sample.nobs)
-        return float(terms @ terms), dependence.n_groups
+        linear, effects = self.fit.linear, []
+        if (
+            len(self.linear)
+            and (is_averaged := self._is_unit_effect & ~self.given_columns(values)).any()
+        ):
+            effects.append(linear.columns.combined(linear.coefs * is_averaged))
+        if isinstance(linear, Absorbed):
+            effects += [linear.at_rows[key] for key in self._nested_effects if key not in values]
+        if not effects:
+            return None
+        totals = np.bincount(dependence.groups, self.sampling_scores(np.sum(effects, axis=0)))
+        variance = dependence.covariance(Regressors(totals[None] / self.fit.sample.nobs))
+        return max(float(variance[0, 0]), 0.0), dependence.n_independent
+
+    def sampling_scores(self, effects: Floats) -> Floats:
+        """Return how much each row's effect, if its unit is sampled, moves `average_effect`."""
+        return self.samples[0].weighted(effects - self.average_effect(effects))
+
+    @cached_property
+    def _nested_effects(self) -> list[str]:
+        dependence, data = self.dependence, self.dataset
+        return [
+            k
+            for k in data.design.absorbed
+            if dependence and dependence.nests(data.values[k].astype(np.intp))
+        ]
 
     def shared_limits(self, first: Limits, second: Limits) -> Limits:
         """Return the stretch over which to compare two groups, given that of each: both's."""

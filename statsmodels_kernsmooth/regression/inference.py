@@ -20,6 +20,7 @@ from ..smoothing.regressors import Regressors
 from .additive import ISOLATED_LEVERAGE, AdditiveFit
 from .residuals import POOLED_NEIGHBOURS, POOLING_TYPES, Residuals
 from .terms import Positions
+from .terms.absorbed import Absorbed
 from .variance_function import variance_curve
 
 # With one row in a window, or one wild residual, a t quantile would run far past any use.
@@ -80,8 +81,11 @@ class TermErrors:
 
     @cached_property
     def errors(self) -> Errors:
-        """The scores and variances of the rows."""
-        return Errors(self.sample, self.fit.scores, self.variances)
+        """The scores and variances of the rows, as they enter a window."""
+        if (within := self.fit.within) is None:
+            return Errors(self.sample, self.fit.scores, self.variances)
+        gain = within.gain
+        return Errors(self.sample, lambda: gain * self.fit.scores(), gain * self.variances)
 
     @cached_property
     def variances(self) -> Floats:
@@ -151,7 +155,7 @@ class RegressionInference:
         """Errors for sums over all rows, which need no pooling, save for isolated rows."""
         first = self.terms[0]
         if self.cov_type not in POOLING_TYPES:
-            return first.errors
+            return Errors(self.sample, self.fit.scores, first.variances)
         # Pooling along x would blur a variance that changes with a linear term.
         variances = self.sample.weighted(first.residuals.variances("HC3"), 2)
         if (is_isolated := self.fit.leverage > ISOLATED_LEVERAGE).any():
@@ -165,6 +169,8 @@ class RegressionInference:
         error is replaced by the one that it has in a joint least-squares fit.
         """
         fit, terms = self.fit, []
+        if isinstance(fit.linear, Absorbed):
+            return fit.linear.low_rank(at, deriv, along)
         if len(fit.linear.columns):
             terms.append(LowRank(fit.linear.influence, fit.linear.unexplained(at, deriv, along)))
         if len(fit.smooths) == 1:
@@ -192,10 +198,12 @@ class RegressionInference:
             # The constant took out each smooth's mean, bias included; the corrected ones have none.
             corrected += sum(errors.term.mean for errors, _ in used)
         spread = reduce(Spread.__add__, spreads)
-        extra = sum(
+        extra: Floats | float = sum(
             term.sign * term.coefs.quadratic_forms(self.row_errors.of_totals(term.influence))
             for term in self._low_rank(at, deriv, along)
         )
+        if isinstance(fit.linear, Absorbed) and deriv == 0:
+            extra += fit.linear.level_variance(at, self.terms[0].variances)
         shared, n_units = at.unit_variance if at.unit_variance and deriv == 0 else (0.0, 1.0)
         if shared:
             zeros = np.zeros(at.size)

@@ -24,6 +24,7 @@ from ..smoothing.sample import Sample, product
 from .effects import Effect, level_change, linear_effect
 from .estimation import RegressionEstimation
 from .parameters import contrasts, is_designed, smooth_effect
+from .terms.absorbed import Absorbed
 
 METHODS = ("dydx", "eyex", "dyex", "eydx")
 # Each point costs a pass over the rows for each variable.
@@ -78,6 +79,9 @@ class _Outcome:
         if len(estimation.linear):
             columns = estimation.linear_terms(self.values).shifted(fit.linear.means)
             parts.append(linear_effect(fit, rows, columns, factors))
+        if isinstance(fit.linear, Absorbed):
+            loads = rows.weighted(factors) / fit.sample.weighted(np.full(factors.size, rows.nobs))
+            parts.append(Effect(0.0, 0 * fit.linear.coefs, fit.linear.influence_on_effects(loads)))
         # Each smooth carries the error of the mean, which belongs in the sum only once.
         repeated = np.full(factors.size, (1 - len(directions)) * rows.mean(factors) / rows.nobs)
         return _total(parts).error + Effect(0.0, 0 * fit.linear.coefs, repeated)

@@ -116,7 +116,7 @@ class LocalPolynomial(LocalModel[LocalPolynomialResults]):
     public_name = "LocalPolynomial"
     _estimation_class = RegressionEstimation
     _results_class = LocalPolynomialResults
-    _takes_dask = True
+    _takes_dask = _takes_fixed_effects = True
 
     @lists_keywords
     def __init__(

@@ -24,15 +24,16 @@ class Polynomials:
             (part.mean(part.x), part.std or 1.0) if factor is None else None
             for part, factor in zip(sample.marginals, sample.factors, strict=True)
         ]
+        # How many functions each variable has.
+        self.sizes = [degree if f is None else f.positions.size - 1 for f in sample.factors]
         self.at_rows = self._raw(sample.x)
         self._means = np.array([sample.mean(row) for row in self.at_rows]).reshape(-1, 1)
         self.at_rows -= self._means
 
     def _raw(self, at: Floats, deriv: int = 0, along: int = 0) -> Floats:
         factors, columns = self.sample.factors, at.reshape(len(at), len(self._scales)).T
-        sizes = [self.degree if factor is None else factor.positions.size - 1 for factor in factors]
-        out = np.zeros((sum(sizes), len(at)))
-        for number, rows in enumerate(np.split(out, np.cumsum(sizes)[:-1])):
+        out = np.zeros((sum(self.sizes), len(at)))
+        for number, rows in enumerate(np.split(out, np.cumsum(self.sizes)[:-1])):
             x, scale, factor = columns[number], self._scales[number], factors[number]
             if deriv and number != along:
                 continue
@@ -63,7 +64,8 @@ class Projection:
 
     def __init__(self, sample: Sample, *blocks: Regressors | Floats) -> None:
         self.sample, self.rows = sample, Regressors.stack(*blocks)
-        self.inverse_gram = inverse_gram(self.rows.gram(sample.mass))
+        self.gram = self.rows.gram(sample.mass)
+        self.inverse_gram = inverse_gram(self.gram)
         # The weight of each row's score in each coefficient.
         self.influence = self.rows.mixed(self.inverse_gram)
 

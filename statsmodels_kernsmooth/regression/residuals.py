@@ -54,7 +54,9 @@ class Residuals:
         """
         errors, leverage = self.fit.errors_and_leverage(rows)
         squares = self.sample.mean_squares(errors, weighting, rows)
-        return squares, np.maximum(1 - leverage, 1e-8) ** power
+        df = np.maximum(1 - leverage, 1e-8) ** power
+        # Fixed effects take too large a share for any but the unbiased correction.
+        return squares, df * self.fit.within.kept[rows] if self.fit.within and power else df
 
     def own_variances(self, power: float, weighting: int = 2) -> Floats:
         """Return each squared residual over a power of one less its leverage."""

@@ -30,6 +30,7 @@ from . import margins, parameters, plots, report
 from .effects import Effect, covariance_of
 from .estimation import RegressionEstimation
 from .selectors.scores import aicc_penalty
+from .terms.absorbed import Absorbed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -135,7 +136,30 @@ class LocalPolynomialResults(
     def leverage(self) -> ByPoint:
         """The weight of each observation in its own fit."""
         estimation = self._estimation
-        return estimation.dataset.rows("leverage").wrap(estimation.exact_fit.leverage.copy())
+        rows, fit = estimation.dataset.rows("leverage"), estimation.exact_fit
+        return rows.wrap(
+            1 - (1 - fit.leverage) * fit.within.kept if fit.within else fit.leverage.copy()
+        )
+
+    @property
+    def fixed_effects(self) -> dict[str, pd.Series]:
+        """The effect of each level of each absorbed factor, with a mean over the rows of zero."""
+        design, term = self._estimation.dataset.design, self._estimation.fit.linear
+        pairs = zip(
+            design.variables(design.absorbed),
+            term.effects if isinstance(term, Absorbed) else (),
+            strict=True,
+        )
+        return {v.name: pd.Series(found, v.levels, name=v.name).dropna() for v, found in pairs}
+
+    @cached_property
+    def rsquared_within(self) -> float:
+        """The share explained of what the fixed effects leave; without any, `rsquared`."""
+        fit = self._estimation.fit
+        if fit.within is None:
+            return self.rsquared
+        total = fit.sample.mean(fit.within.absorber.within(fit.sample.centred_y) ** 2)
+        return 1 - fit.mean_square / total if total > 0 else np.nan
 
     @property
     def degree(self) -> int | pd.Series:
@@ -174,7 +198,9 @@ class LocalPolynomialResults(
     def aicc(self) -> float:
         """The corrected AIC of Hurvich, Simonoff and Tsai (1998), which ``bw="aic"`` minimises."""
         estimation, sample = self._estimation, self._estimation.samples[0]
-        penalty = aicc_penalty(sample.mean(estimation.fit.leverage), sample.effective_size)
+        within = estimation.fit.within
+        kept = (1 - sample.mean(estimation.fit.leverage)) / (within.gain if within else 1)
+        penalty = aicc_penalty(1 - kept, sample.effective_size)
         return float(np.log(max(estimation.mean_loss, 1e-300)) + penalty)
 
     @cached_property

@@ -80,7 +80,7 @@ class ScoredEstimation(LinearisedEstimation):
         return self.least_squares(working).fitted
 
     def _flexible(self, working: Working) -> Floats:
-        return working.y - polynomial_start([working.on(s) for s in self.samples], self.linear)[1]
+        return working.y - polynomial_start(self, [working.on(s) for s in self.samples])[1]
 
     @cached_property
     def scored(self) -> Scored:

@@ -15,7 +15,7 @@ from ..inputs.bandwidths import selector_name
 from ..smoothing.choice import SPAN, Choice, Request
 from ..smoothing.joint_sample import JointSample
 from ..smoothing.local_polynomial import LocalFit
-from ..smoothing.regressors import Regressors, first_dependent
+from ..smoothing.regressors import first_dependent
 from ..smoothing.sample import Sample
 from ..smoothing.spans import Span, Spans
 from .polynomials import Polynomials, Projection
@@ -42,7 +42,9 @@ def choose(
     numbers = list(range(len(requests)))
     if estimation.is_lone or are_settled(estimation, requests):
         return [_choice(estimation, j, requests[j], samples[j]) for j in numbers]
-    parts, residuals = polynomial_start(samples, estimation.linear)
+    parts, residuals = polynomial_start(estimation, samples)
+    if within := estimation.within(samples):
+        residuals *= within.gain
     choices = {}
     for j in numbers + numbers[:-1]:  # until each was selected with all others fitted
         sample = samples[j].with_y(residuals + parts[j])
@@ -73,8 +75,14 @@ def _check_distinct(estimation: RegressionEstimation) -> None:
 
 
 @serial_blas
-def polynomial_start(samples: Sequence[Sample], linear: Regressors) -> tuple[list[Floats], Floats]:
+def polynomial_start(
+    estimation: RegressionEstimation, samples: Sequence[Sample]
+) -> tuple[list[Floats], Floats]:
     """Return each smooth's part of a flexible least-squares fit, and the residuals."""
+    if within := estimation.within(samples):
+        coefs, residuals = within.split(samples[0].centred_y)
+        return within.curves(coefs), residuals
+    linear = estimation.linear
     bases = [Polynomials(sample, _START_DEGREE, bounded=True).at_rows for sample in samples]
     y, centred = samples[0].centred_y, linear.shifted(linear.dense(slice(1))[:, 0])
     start = Projection(samples[0], *bases, centred, np.ones((1, y.size)))

@@ -1,5 +1,6 @@
 """Tests of the form of a regression's smooths."""
 
+import copy
 from collections.abc import Callable
 
 import numpy as np
@@ -9,6 +10,7 @@ from .._typing import Floats
 from ..engine import serial_blas
 from ..inference.bins import Bins, quantile_bins
 from ..inference.hypotheses import Outcome, equal_groups, parametric_form
+from ..smoothing.dependence import Clusters
 from ..smoothing.joint_curve import JointWindow
 from ..smoothing.joint_sample import JointSample
 from ..smoothing.local_polynomial import LocalFit
@@ -24,6 +26,8 @@ _OTHERS_DEGREE = 5
 _QUANTILE_GROUPS, _MOST_GROUPS = 4, 20
 # Scoring steps to a null that is not linear in y. If it is true, they start near it.
 _NULL_STEPS = 2
+# With fewer levels, fixed effects take too little from the residuals to matter.
+_MANY_UNITS = 30
 
 
 class SmoothTests:
@@ -44,6 +48,25 @@ class SmoothTests:
         """The bins along the smooth's variables."""
         return Bins.of_equal_mass(self.sample)
 
+    def _least_squares(self, sample: Sample, rows: Regressors) -> tuple[Regressors, Floats]:
+        """Return what any fixed effects leave of some regressors, and the residuals of y."""
+        y = sample.centred_y
+        if within := self.fit.within:
+            absorber = within.absorber.with_mass(sample.mass)
+            # The first is the constant, of which only rounding error would be left.
+            left = [absorber.within(row) for row in rows.dense()[1:]]
+            rows, y = Regressors(np.array([np.ones(y.size), *left])), absorber.within(y)
+        return rows, Projection(sample, rows).residuals(y)
+
+    def _in_units(self, sample: Sample) -> Sample:
+        """Cluster by a fixed effect, if it has many levels: it ties their residuals together."""
+        within = self.fit.within
+        if sample.dependence or not within or max(within.absorber.counts) < _MANY_UNITS:
+            return sample
+        sample, absorber = copy.copy(sample), within.absorber
+        sample.dependence = Clusters(absorber.codes[absorber.first], True)
+        return sample
+
     def _is_rounding(self, residuals: Floats) -> bool:
         sample = self.sample
         floor = 1e-9 if sample.resolution else 1e-12  # nodes hold y to fewer digits
@@ -60,15 +83,15 @@ class SmoothTests:
         beyond = [own * (sample.x >= cut) for cut in sample.axis.breaks if may_jump]
         others = [term.sample for j, term in enumerate(self.fit.smooths) if j != self.number]
         flexible = [Polynomials(rows, _OTHERS_DEGREE, bounded=True).at_rows for rows in others]
-        null = Projection(sample, own, *beyond, self.fit.linear.columns, *flexible)
-        residuals = null.residuals(y)
+        rows = Regressors.stack(own, *beyond, self.fit.linear.columns, *flexible)
+        left, residuals = self._least_squares(sample, rows)
         for _ in range(_NULL_STEPS if self.relinearise else 0):
             assert self.relinearise is not None
             sample = self.relinearise(sample.y - residuals)
-            residuals = Projection(sample, null.rows).residuals(sample.centred_y)
+            left, residuals = self._least_squares(sample, rows)
         known = sample.precisions if self.relinearise else None
         variances = None if known is None else np.reciprocal(known)
-        return self.parametric(sample, null.rows, residuals, reps, rng, variances)
+        return self.parametric(sample, left, residuals, reps, rng, variances)
 
     @serial_blas
     def parametric(
@@ -84,7 +107,9 @@ class SmoothTests:
         if self._is_rounding(residuals):
             return Outcome(0.0, 1.0)
         bins = self.bins if sample is self.sample else Bins.of_equal_mass(sample)
-        return parametric_form(sample, bins, regressors, residuals, reps, rng, variances)
+        return parametric_form(
+            self._in_units(sample), bins, regressors, residuals, reps, rng, variances
+        )
 
     def significance(self, along: int, reps: int, rng: np.random.Generator) -> Outcome:
         """Test that one variable adds nothing to the smooth's others."""

@@ -15,7 +15,7 @@ from ..inputs.settings import FitOptions, Settings
 from ..inputs.variable import Variable
 from ..kernels import Kernel, PiecewiseProfile
 from ..smoothing.choice import Choice
-from ..smoothing.dependence import Clusters, Periods
+from ..smoothing.dependence import Clusters, Periods, TwoWayClusters
 from ..smoothing.piles import Piles
 from ..smoothing.spans import Runs, Spans
 from ..smoothing.transform import Asinh
@@ -97,6 +97,7 @@ DESIGN = Record(
     smooths=Key("smooths", SMOOTH.each()),
     linear="linear",
     formula="formula",
+    absorbed=Key("absorbed", default=[]),
 )
 _INNER_DATASET = Codec(lambda rows: DATASET.write(rows), lambda saved: DATASET.read(saved))
 CONDENSED = Record(
@@ -124,6 +125,7 @@ DATASET: Record = Record(
 )
 
 CLUSTERS = Record(Clusters, groups="groups", is_corrected="is_corrected")
+TWO_WAY = Record(TwoWayClusters, groups="groups", is_corrected="is_corrected", ways="ways")
 PERIODS = Record(Periods, groups="groups", is_corrected="is_corrected", lags="lags")
 SPARSITY = Record(Sparsity, centres="centres", radii="radii")
 WINDOWS = Record(
@@ -140,7 +142,7 @@ ASINH = Record(Asinh, centre="centre", width="width", gain="gain")
 PILES = Record(
     Piles, point_masses="point_masses", heaps="heaps", shares="shares", positions="positions"
 )
-DEPENDENCE_KINDS = Kinds({"clusters": CLUSTERS, "periods": PERIODS})
+DEPENDENCE_KINDS = Kinds({"clusters": CLUSTERS, "two_way": TWO_WAY, "periods": PERIODS})
 WINDOW_KINDS = Kinds({"sparsity": WINDOWS, "spans": SPANS})
 TRANSFORM_KINDS = Kinds({"asinh": ASINH})
 CHOICE = Record(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, sparse
 from typing_extensions import override
 
 from .._caching import cached_property
@@ -31,6 +31,20 @@ class Dependence(ABC):
     def n_groups(self) -> int:
         """The number of groups."""
         return int(self.groups.max()) + 1
+
+    @property
+    def n_independent(self) -> int:
+        """The most independent terms that a variance can rest on."""
+        return self.n_groups
+
+    @property
+    def signs(self) -> Floats | None:
+        """What multiplies the square of each term of `decorrelate`; None stands for ones."""
+        return None
+
+    def nests(self, codes: Indices) -> bool:
+        """Return whether all rows with the same code lie in one cluster."""
+        return False
 
     @property
     @abstractmethod
@@ -123,7 +137,88 @@ class Clusters(Dependence):
 
     @override
     def small_sample(self, nobs: float, df_resid: float) -> tuple[float, float]:
-        return (nobs - 1) / df_resid if self.is_corrected else 1.0, self.n_groups - 1
+        return (nobs - 1) / df_resid if self.is_corrected else 1.0, self.n_independent - 1
+
+    @override
+    def nests(self, codes: Indices) -> bool:
+        return _is_nested(codes, self.groups)
+
+
+@dataclass(frozen=True, eq=False)
+class TwoWayClusters(Clusters):
+    """Rows are dependent if they share either of two clusters (Cameron, Gelbach and Miller, 2011).
+
+    The groups are the pairs that occur, and `ways` has a row with each pair's cluster in each way.
+    """
+
+    ways: Indices
+
+    @classmethod
+    def of(cls, first: Indices, second: Indices, is_corrected: bool) -> "TwoWayClusters":
+        """Return the dependence, given each row's two clusters."""
+        width = int(second.max()) + 1
+        pairs, groups = np.unique(first * width + second, return_inverse=True)
+        return cls(groups, is_corrected, np.array(np.divmod(pairs, width)))
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        return [int(np.count_nonzero(np.bincount(way))) for way in self.ways]
+
+    @property
+    @override
+    def n_independent(self) -> int:
+        return min(self._counts)
+
+    @cached_property
+    @override
+    def independent_groups(self) -> Indices:
+        return self.ways[np.argmax(self._counts)][self.groups]
+
+    @property
+    @override
+    def facts(self) -> dict[str, str]:
+        return {"No. Clusters": " and ".join(map(str, self._counts))}
+
+    @cached_property
+    def _members(self) -> sparse.csr_array:
+        """Adds up pairs by each way's clusters, and keeps the pairs, with the correction."""
+        size, count = self.ways.shape[1], max(self.n_independent, 2)
+        root = np.full(size, math.sqrt(count / (count - 1) if self.is_corrected else 1))
+        ways = (*self.ways, np.arange(size))
+        return sparse.hstack(
+            [sparse.csr_array((root, (np.arange(size), way))) for way in ways], "csr"
+        )
+
+    @cached_property
+    @override
+    def signs(self) -> Floats:
+        # Each pair was counted in both ways.
+        count = self._members.shape[1]
+        return np.where(np.arange(count) < count - self.ways.shape[1], 1.0, -1.0)
+
+    @override
+    def decorrelate(self, scores: Floats) -> Floats:
+        return np.ascontiguousarray(scores @ self._members[: scores.shape[-1]])
+
+    @override
+    def covariance(self, totals: Regressors) -> Floats:
+        terms = Regressors(totals.basis @ self._members[: totals.n_observations], totals.mixing)
+        return terms.gram(self.signs)
+
+    @override
+    def nests(self, codes: Indices) -> bool:
+        return any(_is_nested(codes, way[self.groups]) for way in self.ways)
+
+    @override
+    def renumbered(self) -> Self:
+        ways = [np.unique(way[self.labels], return_inverse=True)[1] for way in self.ways]
+        return replace(super().renumbered(), ways=np.array(ways))
+
+
+def _is_nested(codes: Indices, groups: Indices) -> bool:
+    homes = np.empty(codes.max() + 1, dtype=np.intp)
+    homes[codes] = groups
+    return bool(np.array_equal(homes[codes], groups))
 
 
 @dataclass(frozen=True, eq=False)

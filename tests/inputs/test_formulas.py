@@ -128,7 +128,7 @@ def test_mistakes_are_explained(formula, options, message):
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("y ~ s(x) + f | firm", r"Fixed effects.*C\(g\)"),
+        ("y ~ s(x) + (f | firm)", "Fixed effects follow"),
         ("y ~ s(x) | firm", "Fixed effects"),
         ("y ~ s(x) + z | firm + f", "Fixed effects"),
         ("y ~ s(x) + (1 | firm)", "Fixed effects"),

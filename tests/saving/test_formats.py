@@ -26,11 +26,12 @@ KEYS = {
     "EXPRESSION": "code columns variables is_local transforms",
     "INPUT": "expression variable coding",
     "SMOOTH": "keys",
-    "DESIGN": "inputs response smooths linear formula",
+    "DESIGN": "inputs response smooths linear formula absorbed?",
     "CONDENSED": "extras resolution examples n_rows",
     "DATASET": "design values weights counts by groups index source_size source_rows dropped "
     "condensed sources? running?",
     "CLUSTERS": "groups is_corrected",
+    "TWO_WAY": "groups is_corrected ways",
     "PERIODS": "groups is_corrected lags",
     "SPARSITY": "centres radii",
     "WINDOWS": "sparsity unit power widening correction_cap",
@@ -46,7 +47,7 @@ KEYS = {
     "other_levels? other_choices?",
 }
 TAGS = {
-    "DEPENDENCE_KINDS": {"clusters", "periods"},
+    "DEPENDENCE_KINDS": {"clusters", "periods", "two_way"},
     "WINDOW_KINDS": {"sparsity", "spans"},
     "TRANSFORM_KINDS": {"asinh"},
 }

@@ -138,6 +138,18 @@ class LikelihoodEstimation(ScoredEstimation):
         own, shown = (likelihood.slope(likelihood.link_of(mean)) for mean in (self.fitted, curve))
         return curve + self.residuals * shown / own, product(own / shown, self.trials)
 
+    @override
+    def average_effect(self, effects: Floats) -> float:
+        if self.family.link != "Log":
+            return super().average_effect(effects)
+        return float(np.log(self.samples[0].mean(np.exp(effects))))
+
+    @override
+    def sampling_scores(self, effects: Floats) -> Floats:
+        if self.family.link != "Log" or not self.dataset.design.absorbed:
+            return super().sampling_scores(effects)
+        return self.samples[0].weighted(np.expm1(effects - self.average_effect(effects)))
+
     @cached_property
     def _mean_offset(self) -> float:
         return 0.0 if self.offset is None else self.samples[0].mean(self.offset)

@@ -160,12 +160,16 @@ def _design_effect(cells: Cells, spline: Spline, scale: float, unit: float) -> f
     """Return how much noisier than REML thinks the means are, if dependent rows are held out."""
     assert cells.by_fold is not None
     effects, errors = _DESIGN_EFFECTS, []
+    weights = spline.precisions
+    if cells.noise is not None:
+        # One unit can hold most events, and a line would then win by extrapolating to it.
+        weights = np.minimum(weights, cells.size * np.quantile(weights / cells.size, 0.75))
     for mass, totals in zip(*cells.by_fold, strict=True):
         kept = (1 - mass / cells.mass).clip(1e-12)
         held_out = totals / mass.clip(1e-300) / unit
         y = np.where(kept > 1e-6, (spline.y - (1 - kept) * held_out) / kept, spline.y)
         fits = replace(spline, y=y, precisions=spline.precisions * kept).smooth(scale / effects)[0]
-        errors.append((fits - held_out) ** 2 @ (spline.precisions * (1 - kept)))
+        errors.append((fits - held_out) ** 2 @ (weights * (1 - kept)))
     return float(effects[np.sum(errors, axis=0).argmin()])
 
 

@@ -70,6 +70,11 @@ class Linear(Term):
         # The weight of each row's score in each coefficient.
         self.influence = left.mixed(self._inverse_gram)
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether the term adds nothing to the model."""
+        return not len(self.columns)
+
     def coefs_of(self, residuals: Floats) -> Floats:
         """Return the coefficients of residuals on the instruments."""
         return self._inverse_gram @ (self._instruments @ self.sample.weighted(residuals))
