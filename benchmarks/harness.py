@@ -19,10 +19,10 @@ class MissingPeerError(Exception):
     pass
 
 
-def best_time(function, budget=1.0):
+def best_time(function, budget=1.0, least=3):
     """Return the least time of as many calls as fit the budget, and the last result."""
     times = []
-    while len(times) < 200 and (sum(times) < budget or (len(times) < 3 and sum(times) < 5)):
+    while len(times) < 200 and (sum(times) < budget or (len(times) < least and sum(times) < 5)):
         start = time.perf_counter()
         result = function()
         times.append(time.perf_counter() - start)

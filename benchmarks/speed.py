@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from harness import TESTS, MissingPeerError, best_time, duration, print_header, print_row, time_in_r
 from scipy import stats
@@ -134,6 +135,34 @@ def against_mgcv(n, formula, call):
     return peer, best_time(ours)[0]
 
 
+def binary_band():
+    x, _ = curve(10**6)
+    y = 1.0 * (np.random.default_rng(1).random(x.size) < special.expit(2 * np.sin(2 * np.pi * x)))
+    call = "fitted(bam(y ~ s(x), family = binomial, discrete = TRUE, nthreads = 2))[1]"
+    model = partial(smk.LocalLinear, y, x, family=sm.families.Binomial())
+    return time_in_r("mgcv", call, x=x, y=y)[0], best_time(lambda: model().fit().conf_band())[0]
+
+
+def quantile_band():
+    x, y = curve(10**5)
+    call = "fitted(rq(y ~ splines::bs(x, df = 10), tau = 0.9, method = 'fn'))[1]"
+    peer, _ = time_in_r("quantreg", call, x=x, y=y)
+    return peer, best_time(lambda: smk.LocalQuantile(y, x).fit(q=0.9).conf_band())[0]
+
+
+def fixed_effects():
+    rng, (x, y) = np.random.default_rng(1), curve(10**6)
+    frame = pd.DataFrame(
+        {"id": rng.integers(0, 10**5, x.size), "year": rng.integers(0, 20, x.size)}
+    )
+    level, z = rng.normal(size=10**5)[frame.id], rng.normal(size=x.size)
+    frame = frame.assign(x=x, z=z + level, y=y + z + 2 * level)
+    call = "se(feols(y ~ splines::bs(x, df = 10) + z | id + year, d, cluster = ~id, nthreads = 2))"
+    peer, _ = time_in_r("fixest", f"d <- data.frame(x, y, z, id, year); {call}", **frame)
+    model, errors = partial(smk.local_linear, "y ~ s(x) + z | id + year", frame), {"groups": "id"}
+    return peer, best_time(lambda: model().fit(cov_type="cluster", cov_kwds=errors).bse)[0]
+
+
 BAM = "bam({}, discrete = TRUE, nthreads = 2)"
 CONTROLS = " + ".join(f"c{k}" for k in range(10))
 # Work, peer, and the function that measures it.
@@ -167,6 +196,13 @@ CASES = [
         "R bam",
         partial(against_mgcv, 10**6, "y ~ s(x) + s(z) + s(v)", BAM),
     ),
+    ("0/1 response, default fit and band, n = 1e6", "R bam, no band", binary_band),
+    (
+        "90% quantile, default fit and band, n = 1e5",
+        "R rq on ten B-splines, no band",
+        quantile_band,
+    ),
+    ("smooth, control, 1e5 + 20 fixed effects, n = 1e6", "R feols on ten B-splines", fixed_effects),
 ]
 
 if __name__ == "__main__":

@@ -115,7 +115,7 @@ class Grouping:
         if dependence is None:
             return difference(first, second)
         labels = [dependence.take(self.codes == number).labels for number in numbers]
-        return difference(first, second, (labels[0], labels[1]))
+        return difference(first, second, (labels[0], labels[1]), dependence)
 
     def test_equal(
         self, parts: list[CurveEstimation], reps: int, rng: np.random.Generator

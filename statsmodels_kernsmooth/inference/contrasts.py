@@ -6,17 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from .._typing import Floats, Indices, Mask
+from ..smoothing.dependence import Dependence
 from .covariance import LARGEST_MATRIX, Process, sketch
 from .intervals import Pointwise
 
 
 def difference(
-    first: Pointwise, second: Pointwise, labels: tuple[Indices, Indices] | None = None
+    first: Pointwise,
+    second: Pointwise,
+    labels: tuple[Indices, Indices] | None = None,
+    common: Dependence | None = None,
 ) -> Pointwise:
-    """Return `first` less `second`; `labels` name each one's clusters in a common numbering."""
+    """Return `first` less `second`; `labels` name each one's clusters in a `common` dependence."""
     usable = np.isfinite(first.corrected_se + second.corrected_se)
     usable &= (first.corrected_se > 0) & (second.corrected_se > 0)
-    dependence = first.processes(usable)[0].errors.sample.dependence
+    dependence = common or first.processes(usable)[0].errors.sample.dependence
     if dependence is None or not usable.any():
         return first.minus(second)
     own = np.arange(dependence.n_groups)

@@ -51,7 +51,10 @@ class AdditiveFit:
                 linear = linear.with_coefs(linear.coefs_of(smooth.fit.residuals))
                 self.terms = [smooth.refit(y - linear.fitted), linear]
             case terms:
-                parts, self.converged, self.iterations = backfit(terms, y)
+                # Large fixed effects go first, or they would set the tolerance for the rest.
+                start = self.linear.smooth(y, y) if self.within else 0.0
+                parts, self.converged, self.iterations = backfit(terms, y - start)
+                parts[-1] += start
                 rest = y - parts.sum(axis=0)
                 self.terms = [t.refit(rest + p, p) for t, p in zip(terms, parts, strict=True)]
         self.linear = next((t for t in self.terms if isinstance(t, Linear)), self.linear)
