@@ -12,7 +12,7 @@ import pandas as pd
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from harness import TESTS, MissingPeerError, best_time, duration, print_header, print_row, time_in_r
-from scipy import stats
+from scipy import special, stats
 
 import statsmodels_kernsmooth as smk
 
