@@ -35,8 +35,8 @@ from .loss import HEAVY, LIGHT, SmoothedLoss, Smoothing, check_loss
 from .sparsity import Coordinate, sparsity
 
 # Scoring learns the density anew at each step, until a step moves the fit by less than this share
-# of the sparsity.
-_SETTLED = 0.03
+# of the sparsity, or so many times.
+_SETTLED, _MOST_UPDATES = 0.03, 12
 # Each refit smooths the loss less, and so brings the curve many times nearer to a tied value.
 _TIED_REFITS = 3
 # Smoothing leaves the scores at least this share of their variance; those on a tied y show none.
@@ -87,7 +87,8 @@ class QuantileEstimation(ScoredEstimation):
     @override
     def resolution(self, working: Working) -> float:
         assert working.factors is not None
-        return 1 / self.samples[0].mean(working.factors)
+        # Where most rows lie on the curve, the sparsity itself tends to zero.
+        return max(self.samples[0].mean(1 / working.factors), ROUGH * self.unit)
 
     @cached_property
     def _coordinates(self) -> list[Coordinate]:
@@ -103,7 +104,8 @@ class QuantileEstimation(ScoredEstimation):
             controls = self.linear.shifted(column_means(sample, self.linear))
             mix = controls.combined(Projection(sample, controls).coefs(ranks))
             coordinates = [*coordinates, Coordinate(Sample(mix, **sample.row_options))]
-        sparsities = sparsity(residuals, self.q, coordinates).clip(1e-13 * self.unit)
+        sparsities = sparsity(residuals, self.q, coordinates, is_tied=self._response.axis.is_tied)
+        sparsities = sparsities.clip(1e-13 * self.unit)
         return SmoothedLoss.suiting(self.q, smoothing, sample, residuals, sparsities)
 
     @override
@@ -112,11 +114,14 @@ class QuantileEstimation(ScoredEstimation):
 
     @override
     def lineariser(self) -> Callable[[Floats], Working]:
-        suited, loss = self.start, None
+        suited, loss, updates = self.start, None, 0
 
         def linearise(predictor: Floats) -> Working:
-            nonlocal suited, loss
-            if loss is None or self._has_moved(predictor - suited, loss):
+            nonlocal suited, loss, updates
+            if loss is None or (
+                updates < _MOST_UPDATES and self._has_moved(predictor - suited, loss)
+            ):
+                updates += 1
                 suited, loss = predictor, self._loss(predictor, HEAVY if self._is_local else LIGHT)
             return loss.working(self.y, predictor)
 

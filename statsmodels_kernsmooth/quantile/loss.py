@@ -19,6 +19,8 @@ LIGHT, HEAVY = (0.8, 0.1), (4.0, 0.6)
 # On a tied y the density is infinite. In least squares, no row's counts as more than this many
 # times the usual one, or a stretch of zeros would hold the curve beside it at zero too.
 _DENSEST = 10.0
+# There the scale is at least this share of the sparsity, which keeps the curvature near the weight.
+_TIED_SHARE = 1 / 16
 # The level is set by the mean of the residuals' quantiles within this many standard errors of q,
 # which a gap between two rows cannot throw off.
 _REACH = 3.0
@@ -81,6 +83,8 @@ class SmoothedLoss:
     def working(self, y: Floats, predictor: Floats) -> Working:
         """Return the working response at a fit."""
         sparsities = self.sparsities.clip(self.floor)
-        scores = self.level - special.expit((predictor - y) / (self.share * sparsities))
+        # On a tied value, a sharper loss than this would make each step overshoot.
+        scales = np.where(self.sparsities < self.floor, max(self.share, _TIED_SHARE), self.share)
+        scores = self.level - special.expit((predictor - y) / (scales * sparsities))
         density = 1 / sparsities
         return Working(predictor + scores * sparsities, density, density**2 / (self.q - self.q**2))

@@ -23,6 +23,8 @@ _SPREAD_POWER, _FEWEST_ROWS = 0.6, 40
 _SHAPE_POWER, _FEWEST_BEYOND = 0.9, 60
 # Hall and Sheather's (1988) step, so much narrower, overstates a tail's sparsity less.
 _NARROWER = 0.7
+# Where y has ties, the shape stays within this factor of that of the near rows, which is noisy.
+_MOST_CHANGE = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,17 +77,24 @@ def _spacing(residuals: Floats, along: Coordinate, rows: float, levels: Sequence
     return (width / (np.maximum(levels[1], at_zero) - np.minimum(levels[0], at_zero)))[along.bins]
 
 
-def sparsity(residuals: Floats, q: float, coordinates: Sequence[Coordinate]) -> Floats:
+def sparsity(
+    residuals: Floats, q: float, coordinates: Sequence[Coordinate], *, is_tied: bool
+) -> Floats:
     """Return one over the density at the quantile, for each row.
 
     It is the spread, which each coordinate refines in turn, times a shape along the first one.
     """
     size, spread = coordinates[0].sample.effective_size, np.ones(residuals.size)
+    nearby = max(size**_SPREAD_POWER, _FEWEST_ROWS)
     for along in coordinates:
-        rows = max(size**_SPREAD_POWER, _FEWEST_ROWS) * len(coordinates)
-        spread *= _spacing(residuals / spread, along, rows, (0.1, 0.9))
+        spread *= _spacing(residuals / spread, along, nearby * len(coordinates), (0.1, 0.9))
         spread = spread.clip(_FINEST * spread.max() + 1e-300)
     rarer = min(q, 1 - q)
     rows = min(max(size**_SHAPE_POWER, _FEWEST_BEYOND / rarer), 4 * size)
     reach = min(hall_sheather(min(rows, size), q) * _NARROWER, 0.9 * rarer)
-    return spread * _spacing(residuals / spread, coordinates[0], rows, (q - reach, q + reach))
+    levels, scaled = (q - reach, q + reach), residuals / spread
+    shape = _spacing(scaled, coordinates[0], rows, levels)
+    if is_tied:  # a value that holds the quantile in one stretch must not hold it in all
+        near = np.max([_spacing(scaled, along, nearby, levels) for along in coordinates], axis=0)
+        shape = shape.clip(near / _MOST_CHANGE, near * _MOST_CHANGE)
+    return spread * shape

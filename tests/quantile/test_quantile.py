@@ -186,3 +186,10 @@ def test_the_calibration_panel_shows_the_share_below():
 def test_bad_levels_are_named(q):
     with pytest.raises(ValueError, match="q must"):
         smk.local_quantile("y ~ s(x)", rows()).fit(q)
+
+
+@pytest.mark.parametrize("right", ["s(x)", "s(x) + z"])
+def test_zeros_in_one_stretch_do_not_hold_the_curve_at_zero_in_another(right):
+    data = rows(300).eval("y = (x > 0.4) * (20 * x + u)")
+    found = smk.local_quantile(f"y ~ {right}", data).fit(0.1).predict({"x": [0.1, 0.8], "z": 0.5})
+    assert_allclose(found, [0, 16.1], atol=0.2)
