@@ -16,6 +16,7 @@ from .columns import Column, by_chunks, lazy_product, thinned
 from .copying import checked_copy
 from .interpolation import approximate, interpolant, interpolate
 from .joint_summation import JointSmoother
+from .levels import Levels
 from .neighbourhoods import Members, Neighbourhoods
 from .points import Points
 from .quadrature import gauss_points
@@ -34,6 +35,7 @@ __all__ = [
     "Cloud",
     "Column",
     "JointSmoother",
+    "Levels",
     "Members",
     "Neighbourhoods",
     "Points",

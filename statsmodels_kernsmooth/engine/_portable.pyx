@@ -6,6 +6,7 @@ include "_sliding.pxi"
 include "_joint.pxi"
 include "_lattice.pxi"
 include "_spline.pxi"
+include "_levels.pxi"
 
 cdef extern from *:
     """

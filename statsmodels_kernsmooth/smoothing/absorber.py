@@ -10,6 +10,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from .._caching import cached_property
 from .._typing import Floats, Indices
+from ..engine import Levels
 
 # Up to this many levels beside the largest factor's, their equations are solved as a matrix.
 _DENSE_LEVELS = 500
@@ -27,6 +28,7 @@ class Absorber:
 
     def __init__(self, codes: Sequence[Indices], sizes: Sequence[int], mass: Floats | None) -> None:
         self.codes, self.sizes, self.mass = codes, sizes, mass
+        self._levels = Levels(codes, sizes)
         self.totals = [np.bincount(c, mass, size) for c, size in zip(codes, sizes, strict=True)]
         self.inverses = [np.divide(1, t, out=np.zeros(t.size), where=t > 0) for t in self.totals]
         self.first, *self.rest = np.argsort([-size for size in sizes], kind="stable").tolist()
@@ -76,10 +78,7 @@ class Absorber:
 
     def effects(self, column: Floats) -> list[Floats]:
         """Return each factor's effects, whose sum is the fit to a column."""
-        scores = column if self.mass is None else column * self.mass
-        sums = [
-            np.bincount(c, scores, size) for c, size in zip(self.codes, self.sizes, strict=True)
-        ]
+        sums = self._levels.sums(column if self.mass is None else column * self.mass)
         means = sums[self.first] * self.inverses[self.first]
         if self.rest:
             others = np.concatenate([sums[k] for k in self.rest])
@@ -94,10 +93,7 @@ class Absorber:
 
     def within(self, column: Floats) -> Floats:
         """Return a column less its fit."""
-        left = column.copy()
-        for codes, effects in zip(self.codes, self.effects(column), strict=True):
-            left -= effects.take(codes)
-        return left
+        return self._levels.less(column, self.effects(column))
 
     @cached_property
     def counts(self) -> list[int]:

@@ -15,7 +15,7 @@ from typing_extensions import override
 
 from ..._caching import cached_property
 from ..._typing import Floats, Indices
-from ...engine import run_chunks, serial_blas
+from ...engine import serial_blas
 from ...inference.covariance import LowRank
 from ...inputs.design import ABSORBED
 from ...smoothing.absorber import Absorber
@@ -68,9 +68,8 @@ class Within:
         self.starts = np.cumsum([0, *map(len, self.bases)])
         rows = [row for block in (*self.bases, self.columns.dense()) for row in block]
         left = np.empty((len(rows), len(self.sample.x)))
-        run_chunks(
-            lambda k: np.copyto(left[k.start], self.absorber.within(rows[k.start])), len(rows), 1
-        )
+        for row, out in zip(rows, left, strict=True):
+            out[:] = self.absorber.within(row)
         self.joint = Projection(self.sample, left)
         self._check(rows, names, polynomials)
 
@@ -136,7 +135,7 @@ class Absorbed(Linear):
         )
         self.columns, self.means = within.columns, within.means
         self._own = np.eye(len(within.joint.rows))[within.starts[-1] :]
-        self.influence = within.joint.influence.mixed(self._own)
+        self.influence = Regressors(within.joint.influence.combined(self._own))
         self.coefs, self.effects = np.zeros(len(self.columns)), list[Floats]()
 
     @property
@@ -147,7 +146,9 @@ class Absorbed(Linear):
     @override
     def smooth(self, partial: Floats, part: Floats) -> Floats:
         coefs, left = self.within.split(partial)
-        left += sum(self.within.curves(coefs), self.sample.mean(partial))
+        for curve in self.within.curves(coefs):
+            left += curve
+        left += self.sample.mean(partial)
         return np.subtract(partial, left, out=left)
 
     @override
