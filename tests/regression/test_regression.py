@@ -150,6 +150,7 @@ def test_a_row_isolated_in_two_smooths_does_not_upset_them(rng):
 def test_failure_to_converge_is_reported(monkeypatch):
     monkeypatch.setattr(smk.regression.backfitting, "_RESTART", 1)
     monkeypatch.setattr(smk.regression.backfitting, "_MOST_RESTARTS", 1)
+    monkeypatch.setattr(smk.regression.backfitting, "_STALLED_TOLERANCE", 1e-9)
     with pytest.warns(ConvergenceWarning):
         res = smk.local_linear("y ~ s(x) + s(z)", frame()).fit()
     assert not res.mle_retvals["converged"]
