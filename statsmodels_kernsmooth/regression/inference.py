@@ -157,7 +157,7 @@ class RegressionInference:
         if self.cov_type not in POOLING_TYPES:
             return Errors(self.sample, self.fit.scores, first.variances)
         # Pooling along x would blur a variance that changes with a linear term.
-        variances = self.sample.weighted(first.residuals.variances("HC3"), 2)
+        variances = self.sample.weighted(first.residuals.unpooled(), 2)
         if (is_isolated := self.fit.leverage > ISOLATED_LEVERAGE).any():
             variances = np.where(is_isolated, self.terms[-1].variances, variances)
         return Errors(self.sample, self.fit.scores, variances)

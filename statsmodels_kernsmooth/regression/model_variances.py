@@ -47,6 +47,11 @@ class ModelVariances(Residuals):
             return self.nominal / self.precisions
         return super().variances(cov_type)
 
+    @override
+    def unpooled(self) -> Floats:
+        # Where the model's variance must hold, the squares of a few events would only add noise.
+        return self.variances("nonrobust" if self.events is None else "HC3")
+
     @cached_property
     @override
     def _pooled(self) -> tuple[Floats, Shape]:

@@ -83,6 +83,10 @@ class Residuals:
             squares *= self.sample.nobs / max(self.fit.df_resid, 1e-8)
         return squares
 
+    def unpooled(self) -> Floats:
+        """Return the default variances for a sum over all rows."""
+        return self.variances("HC3")
+
     @property
     def shape(self) -> Shape:
         """The shape of the errors where rows are few, which is where it matters."""

@@ -150,9 +150,8 @@ def test_a_row_isolated_in_two_smooths_does_not_upset_them(rng):
 def test_failure_to_converge_is_reported(monkeypatch):
     monkeypatch.setattr(smk.regression.backfitting, "_RESTART", 1)
     monkeypatch.setattr(smk.regression.backfitting, "_MOST_RESTARTS", 1)
-    monkeypatch.setattr(smk.regression.backfitting, "_STALLED_TOLERANCE", 1e-9)
     with pytest.warns(ConvergenceWarning):
-        res = smk.local_linear("y ~ s(x) + s(z)", frame()).fit()
+        res = smk.local_linear("y ~ s(x) + s(z)", frame()).fit(0.3)
     assert not res.mle_retvals["converged"]
     assert "cannot tell the smooths apart" in str(res.summary())
 
