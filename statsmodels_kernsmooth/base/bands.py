@@ -29,6 +29,8 @@ class CurveBand:
     lower: Floats
     upper: Floats
     corrected_se: Floats
+    # The lower and upper limit that hold at each point alone.
+    pointwise: tuple[Floats, Floats]
 
 
 def _resampling(
@@ -86,7 +88,10 @@ def make_band(
     among = _representatives(values)
     pointwise = curve(estimation.for_method(plan.method))
     lower, upper = pointwise.band(among, alpha, plan)
-    return CurveBand(pointwise.estimate, pointwise.corrected, lower, upper, pointwise.corrected_se)
+    alone = pointwise.limits(alpha / 2)
+    return CurveBand(
+        pointwise.estimate, pointwise.corrected, lower, upper, pointwise.corrected_se, alone
+    )
 
 
 def default_band(

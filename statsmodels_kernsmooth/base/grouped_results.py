@@ -89,7 +89,7 @@ class GroupedResults(Presentable, Mapping[Hashable, ResultsT]):
         term: str | None = None,
         wild_weights: str | None = None,
     ) -> Band:
-        """Return a simultaneous band for group `a`'s curve less group `b`'s.
+        """Return group `a`'s curve less group `b`'s, with a band and pointwise intervals.
 
         Parameters
         ----------
@@ -103,6 +103,7 @@ class GroupedResults(Presentable, Mapping[Hashable, ResultsT]):
         Returns
         -------
         Band
+            ``summary_frame(pointwise=True)`` lists both kinds of limits.
         """
         numbers, grouping, parts = (
             [self._number(a), self._number(b)],

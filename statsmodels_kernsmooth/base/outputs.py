@@ -117,6 +117,8 @@ class Band:
     grid : ndarray, Index or DataFrame
         The points: the values of the one variable that varies, or a frame of several.
     estimate, lower, upper : ndarray
+    pointwise_lower, pointwise_upper : ndarray
+        The narrower limits that hold with that probability at each point alone.
     estimate_bc, estimate_bc_se : ndarray
         The bias-corrected estimate, on which the limits are built, and its standard error.
     multipliers : ndarray
@@ -144,6 +146,7 @@ class Band:
         self.estimate, self.lower, self.upper, self.estimate_bc, self.estimate_bc_se = map(
             rows.expand, (band.estimate, band.lower, band.upper, band.corrected, band.corrected_se)
         )
+        self.pointwise_lower, self.pointwise_upper = map(rows.expand, band.pointwise)
         margins = np.column_stack([self.estimate_bc - self.lower, self.upper - self.estimate_bc])
         self.multipliers = (
             margins / np.where(self.estimate_bc_se > 0, self.estimate_bc_se, np.nan)[:, None]
@@ -174,10 +177,20 @@ class Band:
         """The points."""
         return self._points(self._keys[0]) if len(self._keys) == 1 else self._frame()
 
-    def summary_frame(self) -> pd.DataFrame:
-        """Return the points with ``estimate``, ``lower`` and ``upper``."""
-        frame = self._frame()
-        for name in ("estimate", "lower", "upper"):
+    def summary_frame(self, *, pointwise: bool = False) -> pd.DataFrame:
+        """Return the points with ``estimate``, ``lower`` and ``upper``.
+
+        Parameters
+        ----------
+        pointwise : bool
+            Whether to add ``pointwise_lower`` and ``pointwise_upper``.
+
+        Returns
+        -------
+        DataFrame
+        """
+        frame, added = self._frame(), ("pointwise_lower", "pointwise_upper") if pointwise else ()
+        for name in ("estimate", "lower", "upper", *added):
             frame.insert(frame.shape[1], name, getattr(self, name), allow_duplicates=True)
         return frame
 

@@ -120,7 +120,7 @@ def _curve(
         alpha = 1 - np.sqrt(1 - view.alpha)  # so that the bands of both sides hold together
         found = make_band(fit, lambda other: other.pointwise(values, 0, along), values, alpha)
         limits[:, is_drawn] = found.lower, found.upper
-    return CurveBand(curve, curve, limits[0], limits[1], curve * np.nan)
+    return CurveBand(curve, curve, limits[0], limits[1], curve * np.nan, (limits[0], limits[1]))
 
 
 def _draw_sides(

@@ -268,6 +268,16 @@ def test_difference_between_groups(cov_type, rng):
     assert share_outside(expected.terms, z, rng) == pytest.approx(0.05, abs=LEVEL_ERROR)
 
 
+@pytest.mark.parametrize("cov_type", ["pooled", "cluster"])
+def test_pointwise_limits_of_a_difference(cov_type):
+    data = skewed(400)
+    res = smk.local_linear("y ~ s(x)", data, by="g").fit(0.5, **options(cov_type))
+    sides = [regression(data[data.g == g], 0.5, cov_type).curve(GRID) for g in "ab"]
+    expected = slow.difference(*sides, is_paired=cov_type == "cluster")
+    table = res.difference("a", "b", GRID, alpha=0.1).summary_frame(pointwise=True)
+    assert_allclose(table[["pointwise_lower", "pointwise_upper"]].T, expected.limits(0.05), 1e-6)
+
+
 def test_difference_in_a_balanced_panel(rng):
     """The firms' effects make each curve's error smooth, but cancel in the difference."""
     cells = [np.arange(25), np.linspace(0, 6, 12), ["a", "b"]]
