@@ -5,12 +5,13 @@ local polynomial over whatever points it is given (`summation`). Results at many
 interpolated from a few (`interpolation`) or, under a compact kernel, come from running sums
 (`sliding`). Several variables take tiled sums (`joint_summation`) or an FFT (`lattice`), which
 `cloud` chooses between. Rows that come in parts add up in a `cell_table`, from which `quadrature`
-makes points.
+makes points. Points on a `circle` are repeated at multiples of its period as they are summed.
 """
 
 from .axis import Axis
 from .blas import serial_blas
 from .cell_table import CellTable, crowded_edges, tabulate, tabulate_between
+from .circle import copy_offsets, copy_reach, wrapped, wrapped_kernel
 from .cloud import Cloud
 from .columns import Column, by_chunks, lazy_product, thinned
 from .copying import checked_copy
@@ -22,7 +23,7 @@ from .points import Points
 from .quadrature import gauss_points
 from .rows import ALGORITHMS, Rows, Stretch
 from .space import Space
-from .spline import Spline
+from .spline import PeriodicSpline, Spline
 from .summation import MASS, VALUES, Smoother, Sums, Terms, spread_over, sum_over
 from .threads import run_chunks
 
@@ -38,6 +39,7 @@ __all__ = [
     "Levels",
     "Members",
     "Neighbourhoods",
+    "PeriodicSpline",
     "Points",
     "Rows",
     "Smoother",
@@ -49,6 +51,8 @@ __all__ = [
     "approximate",
     "by_chunks",
     "checked_copy",
+    "copy_offsets",
+    "copy_reach",
     "crowded_edges",
     "gauss_points",
     "interpolant",
@@ -61,4 +65,6 @@ __all__ = [
     "tabulate",
     "tabulate_between",
     "thinned",
+    "wrapped",
+    "wrapped_kernel",
 ]

@@ -31,11 +31,14 @@ def round_width(width: float) -> float:
 class Axis:
     """Finite positions, in any order.
 
-    No sum reaches across one of the `breaks`; a position on a break lies to its right.
+    No sum reaches across one of the `breaks`; a position on a break lies to its right. With a
+    `period` the positions lie within one, and sums reach round to their copies in the others.
     """
 
-    def __init__(self, x: Floats, breaks: tuple[float, ...] = ()) -> None:
-        self.x, self.breaks = x, breaks
+    def __init__(
+        self, x: Floats, breaks: tuple[float, ...] = (), period: float | None = None
+    ) -> None:
+        self.x, self.breaks, self.period = x, breaks, period
         self.size = x.size
         self.is_small = x.size <= 2 * SKETCH_SIZE
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -11,6 +12,7 @@ from .._caching import cached_property
 from .._typing import Floats, Indices, Mask
 from . import native
 from .axis import Axis
+from .circle import copy_offsets
 from .columns import Column
 
 NODES = 8  # for each cell, as in the compiled loops; `resolution` gives their error
@@ -37,6 +39,10 @@ class Points:
         For each run of `FANOUT` points, the range that stands in for it one level up.
     longest_stretch : float
         If positive, the table's last row multiplies the bandwidth, by at most this.
+    period : float, optional
+        Each point also stands at every multiple of this from its position; see `repeated`.
+    tree_width : float
+        With a period, the width for the tree that the repeated points get; zero for none.
     """
 
     table: Floats
@@ -44,11 +50,15 @@ class Points:
     breaks: tuple[float, ...]
     parents: Indices = field(default_factory=lambda: _NO_PARENTS)
     longest_stretch: float = 0.0
+    period: float | None = None
+    tree_width: float = 0.0
 
     @classmethod
-    def from_table(cls, table: Floats, breaks: tuple[float, ...]) -> Points:
+    def from_table(
+        cls, table: Floats, breaks: tuple[float, ...], period: float | None = None
+    ) -> Points:
         """Wrap a table whose positions are its keys."""
-        return cls(table, table[0], breaks)
+        return cls(table, table[0], breaks, period=period)
 
     @classmethod
     def from_rows(cls, axis: Axis, columns: Sequence[Column], order: Indices | slice) -> Points:
@@ -58,7 +68,7 @@ class Points:
         table[0], table[1] = positions, 0
         for row, column in zip(table[2:], columns, strict=True):
             row[:] = 1 if column is None else column[order]
-        return cls.from_table(table, axis.breaks)
+        return cls.from_table(table, axis.breaks, axis.period)
 
     @classmethod
     def join(cls, *parts: Points) -> Points:
@@ -68,7 +78,7 @@ class Points:
         if np.any(keys[1:] < keys[:-1]):
             order = np.argsort(keys, kind="stable")
             table, keys = table.take(order, axis=1), keys[order]
-        return cls(table, keys, parts[0].breaks)
+        return cls(table, keys, parts[0].breaks, period=parts[0].period)
 
     @property
     def size(self) -> int:
@@ -106,7 +116,7 @@ class Points:
         table = np.empty((len(self.table), starts.size))
         table[0] = self.x[starts]
         np.add.reduceat(self.table[1:], starts, axis=1, out=table[1:])
-        return Points.from_table(table, self.breaks)
+        return Points.from_table(table, self.breaks, self.period)
 
     def compress(self, width: float, multiples: Floats | None = None) -> Points:
         """Replace the points of each crowded cell by nodes, exact for any smooth kernel.
@@ -123,10 +133,12 @@ class Points:
         is_bound = np.concatenate([[True], cells[1:] != cells[:-1], [True]])
         is_bound[np.searchsorted(self.keys, self.breaks)] = True
         table, _ = native.loops.compress(self.table, np.flatnonzero(is_bound), width)
-        return Points.from_table(table, self.breaks)
+        return Points.from_table(table, self.breaks, self.period)
 
     def with_tree(self, width: float) -> Points:
         """Add levels of nodes for ever longer runs of points, each run at most `width` wide."""
+        if self.period:
+            return replace(self, tree_width=width)
         levels, parents, offset = [self.table], [], 0
         while levels[-1].shape[1] >= _SHORTEST_LEVEL:
             size = levels[-1].shape[1]
@@ -142,6 +154,31 @@ class Points:
         if not parents:
             return self
         return replace(self, table=np.concatenate(levels, axis=1), parents=np.concatenate(parents))
+
+    @cached_property
+    def _repeats(self) -> dict[float, tuple[Points, Indices]]:
+        return {}
+
+    def repeated(self, reach: float) -> tuple[Points, Indices]:
+        """Return points on a line, and the number of the point that each is a copy of.
+
+        They serve targets in the period that begins at the first point, as far as `reach`.
+        """
+        period, start = self.period, self.x[0]
+        assert period is not None
+        # Rounding up lets calls share their copies, and keeps those on the edge of a window.
+        turns = reach / period
+        reach = period * (math.floor(turns) + 1 if turns > 1 else 2.0 ** math.frexp(turns)[1])
+        if (found := self._repeats.get(reach)) is None:
+            x = np.add.outer(copy_offsets(reach + period, period), self.x).ravel()
+            kept = np.flatnonzero((x >= start - reach) & (x <= start + period + reach))
+            kept = kept[np.argsort(x[kept], kind="stable")]  # nodes can overlap at the seam
+            table = self.table.take(sources := kept % self.size, axis=1)
+            table[0] = x[kept]
+            line = Points(table, table[0], (), longest_stretch=self.longest_stretch)
+            found = line.with_tree(self.tree_width) if self.tree_width else line, sources
+            self._repeats[reach] = found
+        return found
 
     def stretched(self, factors: Floats) -> Points:
         """Give each point of the table its own multiple of the bandwidth."""

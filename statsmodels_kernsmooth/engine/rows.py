@@ -19,7 +19,7 @@ from .points import NODES, Points
 from .resolution import cell_width, node_error
 from .sliding import can_slide, slide_over
 from .space import Space
-from .summation import Smoother, Sums, Terms, knot_positions, sum_over
+from .summation import Smoother, Sums, Terms, knot_positions, sum_over, unrolled
 
 ALGORITHMS = ("auto", "direct", "cells", "tree", "fft")
 _ACCEPTED_ERROR = 3e-10  # leaves room for interpolation within the 1e-9 that sums promise
@@ -84,13 +84,15 @@ class Rows:
         """The rows in order, with ties added up."""
         if all(column is None for column in self.columns):
             x = self.axis.sketch if self.axis.is_small else np.sort(self.axis.x)
-            in_order = Axis(x, self.axis.breaks)
+            in_order = Axis(x, self.axis.breaks, self.axis.period)
             return Points.from_rows(in_order, self.columns, slice(None)).merge_ties()
         return Points.from_rows(self.axis, self.columns, self.axis.order).merge_ties()
 
     @cached_property
     def unit(self) -> float:
         """The length that scales a local polynomial when the bandwidth is longer."""
+        if self.axis.period:
+            return self.axis.period / 2
         low, high = self.axis.sketch[0], self.axis.sketch[-1]
         if low == high:
             low, high = self.axis.limits
@@ -120,14 +122,19 @@ class Rows:
         varies = np.ndim(bandwidth) > 0
         over_nodes = self._by_octaves if varies else self._sums
         shortest = min(shortest, bandwidths.min()) if varies else float(bandwidth)
-        if not self._should_slide(smoother, at, terms):
+        if not self._should_slide(smoother, at, bandwidths, terms):
             return over_nodes(smoother, at, bandwidths, shortest, terms)
-        sums = slide_over(self.distinct, smoother, at, bandwidths, terms, self.unit)
+        line, moved, _ = unrolled(self.distinct, smoother, at, bandwidths)
+        sums = slide_over(line, smoother, moved, bandwidths, terms, self.unit)
         if (rest := np.flatnonzero(~(sums.error < _ACCEPTED_ERROR))).size:
             sums.put(rest, over_nodes(smoother, at[rest], bandwidths[rest], shortest, terms))
         return sums
 
-    def _should_slide(self, smoother: Smoother, at: Floats, terms: Terms) -> bool:
+    def _should_slide(
+        self, smoother: Smoother, at: Floats, bandwidths: Floats, terms: Terms
+    ) -> bool:
+        if self.axis.period and 2 * smoother.profile.radius * bandwidths.max() >= self.axis.period:
+            return False  # running sums would take a row's copies for different rows
         is_many = at.size >= max(_FEWEST_SLIDING, self.axis.size // _ROWS_PER_SLIDING)
         is_free = self.algorithm == "auto" and not self.stretch
         return is_many and is_free and can_slide(smoother, terms)
@@ -150,6 +157,7 @@ class Rows:
 
     def _can_convolve(self, smoother: Smoother, terms: Terms) -> bool:
         is_plain = not (self.stretch or self.axis.breaks or smoother.factors or smoother.leave_out)
+        is_plain &= not self.axis.period
         is_plain &= smoother.degree <= 0  # across a gap, only the solver here keeps the slope
         is_plain &= isinstance(smoother.profile, GaussianProfile) and not smoother.profile.tail
         return self.algorithm == "fft" and is_plain and all(power == 1 for _, power in terms)
@@ -164,7 +172,7 @@ class Rows:
             edges, self.columns, NODES, uniform=not self.axis.breaks
         )
         nodes, rest = cells.nodes(moments, crowded), self._sorted(others).compress(width)
-        return Points.join(Points.from_table(nodes, self.axis.breaks), rest)
+        return Points.join(Points.from_table(nodes, self.axis.breaks, self.axis.period), rest)
 
     def with_stretch(self, points: Points) -> Points:
         """Attach each point's multiple of the bandwidth, if rows have their own."""
@@ -232,7 +240,7 @@ class Rows:
         profile = smoother.profile
         if not isinstance(profile, PiecewiseProfile):
             return self._table(width, max(coarser, 1))
-        if self._by_cells and not self.stretch:
+        if self._by_cells and not (self.stretch or self.axis.period):
             most_cuts = self.axis.size // (_ROWS_PER_CUT if self.algorithm == "auto" else 1)
             if at.size * profile.knots.size <= min(MAX_CELLS, most_cuts):
                 cuts = knot_positions(profile, at, bandwidths).ravel()
@@ -272,7 +280,9 @@ class Rows:
         cells, moments, outside = self.axis.moments(edges, self.columns, uniform=is_uniform)
         filled = np.flatnonzero(moments[0, 1:-1, 0]) + 1
         keys = np.repeat(edges[filled - 1], NODES)
-        nodes = Points(cells.nodes(moments, filled), keys, self.axis.breaks)
+        nodes = Points(
+            cells.nodes(moments, filled), keys, self.axis.breaks, period=self.axis.period
+        )
         rest = self._sorted(outside)
         return Points.join(nodes, rest.compress(width) if cuts is None else rest)
 
@@ -289,6 +299,8 @@ class Rows:
 
     def _around(self, at: Floats, radii: Floats) -> Indices | None:
         """Return the rows within reach of the targets, unless those are most of the rows."""
+        if self.axis.period:
+            return None
         slop = radii + 4 * np.spacing(np.abs(at))
         rows = self.axis.between(at - slop, at + slop)
         return rows if rows.size <= self.axis.size // 2 else None

@@ -7,6 +7,7 @@ filter gives its likelihood (Wecker and Ansley, 1983), and one run each way give
 from dataclasses import dataclass
 
 import numpy as np
+from typing_extensions import override
 
 from .._typing import Floats
 from . import native
@@ -63,3 +64,25 @@ class Spline:
             (a * on_slope - b * on_level) / det,
             self.precisions * c / det + is_lone,
         )
+
+
+class PeriodicSpline(Spline):
+    """A spline whose first gap leads round from the last point, found by repeating the points."""
+
+    def _repeated(self, turns: int) -> Spline:
+        gaps, *columns = (
+            np.tile(c, turns) for c in (self.gaps, self.y, self.precisions, self.rates)
+        )
+        gaps[0] = np.inf
+        return Spline(gaps, *columns)
+
+    @override
+    def likelihood(self, scales: Floats) -> Floats:
+        # That of a second turn, given the first: each point counts once, and the seam too.
+        return np.subtract(*(self._repeated(turns).likelihood(scales) for turns in (2, 1)))
+
+    @override
+    def smooth(self, scales: Floats) -> tuple[Floats, Floats, Floats]:
+        middle = slice(self.y.size, 2 * self.y.size)
+        values, slopes, leverages = (c[:, middle] for c in self._repeated(3).smooth(scales))
+        return values, slopes, leverages

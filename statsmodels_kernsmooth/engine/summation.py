@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ import numpy as np
 from .._typing import Floats, Indices
 from ..kernels import GaussianProfile, PiecewiseProfile, Profile
 from . import native
+from .circle import copy_reach, wrapped, wrapped_kernel
 from .points import Points
 from .threads import run_chunks
 
@@ -31,6 +32,10 @@ _PER_POWER = 4.5  # twice the log of 9.5 bandwidths, about where a window ends, 
 # count, the points that a tree leaves, and a target's overhead in points; then nanoseconds.
 _PROBES, _PROBED_REACH, _TREE_POINTS, _OVERHEAD = 8, 8.0, 600, 50
 _POINT_NS, _THREAD_NS, _CHUNK_NS = 2.5, 3e5, 1e7
+_MOST_WEIGHTS = 2**20  # explicit weights that are held at once: 8 MB
+# Where a compact window wraps onto itself, squares of its weights are summed over at most this many
+# rows, and otherwise over nodes, in cells so narrow that a kink within one hardly shows.
+_MOST_LAPPED_ROWS, _LAPPED_CELLS = 2000, 256
 
 
 @dataclass(frozen=True)
@@ -272,6 +277,9 @@ def sum_over(
     if points.size == 0 or at.size == 0:
         sums.info[_DEGREE] = -1
         return sums
+    if points.period:
+        bandwidths = np.full(at.size, bandwidth)
+        return _sum_round(points, smoother, at, bandwidths, terms, unit, tolerance)
     fill = partial(sum_part, sums=sums, terms=terms)
     run_windows(points, smoother, at, np.full(at.size, bandwidth), unit, tolerance, fill)
     if smoother.profile.tail:
@@ -303,6 +311,9 @@ def spread_over(
     bandwidths = np.full(at.size, bandwidth)
     if at.size == 0:
         return np.zeros((0 if loads is None else 1, n_groups))
+    if points.period:
+        points, at, sources = unrolled(points, smoother, at, bandwidths)
+        labels = labels[sources]
 
     def fill(run: Callable[..., None], part: slice) -> Floats:
         out, sums = spread_part(run, part, labels, n_groups, loads)
@@ -313,3 +324,60 @@ def spread_over(
 
     parts = run_windows(points, smoother, at, bandwidths, unit, 0.0, fill)
     return np.concatenate(parts) if loads is None else np.sum(parts, axis=0)
+
+
+def unrolled(
+    points: Points, smoother: Smoother, at: Floats, bandwidths: Floats
+) -> tuple[Points, Floats, Indices | slice]:
+    """Return points and targets on a line whose windows are those given, and each one's source."""
+    if not points.period:
+        return points, at, slice(None)
+    longest = float(bandwidths.max()) * (points.longest_stretch or 1.0)
+    line, sources = points.repeated(copy_reach(smoother.profile, longest, points.period))
+    return line, wrapped(at, points.period, points.x[0]), sources
+
+
+def _sum_round(
+    points: Points,
+    smoother: Smoother,
+    at: Floats,
+    bandwidths: Floats,
+    terms: Terms,
+    unit: float,
+    tolerance: float,
+) -> Sums:
+    """Do as `sum_over` does on a circle, where a point's weight is the total of its copies'."""
+    period, profile = points.period, smoother.profile
+    assert period is not None and not profile.tail
+    line, moved, _ = unrolled(points, smoother, at, bandwidths)
+    sums = sum_over(line, smoother, moved, bandwidths, terms, unit=unit, tolerance=tolerance)
+    is_compact = isinstance(profile, PiecewiseProfile)
+    radii = profile.radius * bandwidths if is_compact else sums.radius
+
+    # A point at the target also weighs in through its own copies. The normal equations are
+    # symmetric, so its weight in each derivative is a coefficient of the weights' polynomial.
+    some = np.flatnonzero(radii >= period)
+    if some.size and smoother.degree >= 0 and not smoother.deriv:
+        x, widths, total = moved[some], bandwidths[some], np.zeros(some.size)
+        for power in range(0, smoother.degree + 1, 2):
+            other = replace(smoother, deriv=power)
+            own = sum_over(line, other, x, widths, [], unit=unit).own if power else sums.own[some]
+            total += own / math.factorial(power) * wrapped_kernel(profile, 0, widths, period, power)
+        sums.own[some] = total / profile.peak
+
+    # Copies are one observation, so where a window holds several they add up before any power.
+    some, raised = np.flatnonzero(2 * radii >= period), np.flatnonzero(sums.powers > 1)
+    if some.size and raised.size:
+        if is_compact and points.size > _MOST_LAPPED_ROWS:
+            points = points.compress(period / _LAPPED_CELLS)
+        stretch = [points.table[-1]] if points.longest_stretch else []
+        table = np.vstack([points.table[:3], np.ones(points.size), *stretch])
+        bare = replace(points, table=table, tree_width=0.0)
+        for part in np.array_split(some, some.size * points.size // _MOST_WEIGHTS + 1):
+            weights = spread_over(bare, smoother, at[part], bandwidths[part], unit=unit)
+            weights /= np.exp(sums.log_scale[part, None]).clip(1e-300)
+            for term in raised.tolist():
+                column, power = terms[term]
+                powers = math.prod([weights] * power)  # far quicker than a general power
+                sums.scaled[term, part] = np.einsum("ij,j->i", powers, points.columns[column])
+    return sums
