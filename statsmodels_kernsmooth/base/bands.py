@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -102,6 +102,8 @@ def default_band(
     if not estimation.variable(direction).is_factor:
         (low, high), x = estimation.limits(direction, whole=True), values[estimation.key(direction)]
         values = {key: column[(x >= low) & (x <= high)] for key, column in values.items()}
-    return values, make_band(
-        estimation, lambda e: e.pointwise(values, deriv, direction), values, alpha
+    band = make_band(estimation, lambda e: e.pointwise(values, deriv, direction), values, alpha)
+    blank = np.where(estimation.is_observed(values, direction), 0, np.nan)
+    return values, replace(
+        band, estimate=band.estimate + blank, lower=band.lower + blank, upper=band.upper + blank
     )

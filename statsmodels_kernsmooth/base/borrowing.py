@@ -21,6 +21,8 @@ def _borrow(
     other: Estimation, source: int, places: list[int], own: Estimation, number: int
 ) -> Choice:
     choice, theirs = other.choices[source], [other.variables(source)[k] for k in places]
+    if [v.period for v in theirs] != [v.period for v in own.variables(number)]:
+        raise ValueError("bw must be the results of a fit whose variables have the same periods.")
     offsets = [_offset(*pair) for pair in zip(theirs, own.variables(number), strict=True)]
     ratio = other.settings.kernels[source].convert_bandwidth(1.0, own.settings.kernels[number])
     ratios, ndim = np.where([v.is_factor for v in theirs], 1, ratio), choice.bandwidths.ndim

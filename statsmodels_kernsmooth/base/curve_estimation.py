@@ -70,6 +70,13 @@ class CurveEstimation(Estimation):
         """Return where the curve rests on enough rows to be worth drawing."""
         return np.ones(len(values[self.key(direction)]), dtype=bool)
 
+    def is_observed(self, values: Values, direction: Direction) -> Mask:
+        """Return which default points to keep: a regression says nothing of an empty arc."""
+        x = values[self.key(direction)]
+        if not (self.settings.degrees and self.variable(direction).period):
+            return np.ones(len(x), dtype=bool)
+        return self.marginal(direction).surrounds(x)
+
     def highest_derivative(self, number: int) -> int:
         """Return the highest derivative of a smooth that can be estimated."""
         raise NotImplementedError
@@ -151,6 +158,8 @@ class CurveEstimation(Estimation):
 
     def limits(self, direction: Direction, *, whole: bool) -> tuple[float, float]:
         """Return the 1st and 99th percentiles of a variable or, if `whole`, what a plot shows."""
+        if period := self.variable(direction).period:
+            return 0.0, period
         part = self.marginal(direction)
         low, high = view_limits(part) if whole else part.bulk
         pad = self.length(direction) if low == high else 0.0

@@ -146,7 +146,7 @@ class CurveResults(KernelResults[CurveEstimationT]):
             curve, is_wild = estimation.predict(
                 values, self._check_deriv(deriv, direction), direction
             )
-            is_known = np.isfinite(curve) & ~is_wild
+            is_known = np.isfinite(curve) & ~is_wild & estimation.is_observed(values, direction)
             known = {key: column[is_known] for key, column in values.items()}
             rows = NewRows(known, None, None, is_default=True)
         else:

@@ -12,6 +12,7 @@ from .._caching import cached_property
 from .._typing import Floats
 from ..exceptions import BandwidthWarning, warn
 from ..inputs.dataset import Dataset, stack
+from ..inputs.period import phases
 from ..inputs.settings import FitOptions, Settings
 from ..inputs.variable import Variable
 from ..saving import SavedFit
@@ -19,6 +20,7 @@ from ..smoothing.choice import Choice, Request
 from ..smoothing.condensed_sample import CondensedSample
 from ..smoothing.dependence import Dependence
 from ..smoothing.joint_sample import JointSample
+from ..smoothing.periodic_sample import PeriodicSample
 from ..smoothing.piles import Piles
 from ..smoothing.sample import Factor, RowWeights, Sample
 
@@ -123,6 +125,8 @@ class Estimation:
                 examples,
                 sum(data.condensed.n_rows),
             )
+        if period := data.design.inputs[keys[0]].variable.period:
+            return PeriodicSample(phases(data.values[keys[0]], period), y, period=period, **rows)
         if factors == (None,):
             return Sample(data.values[keys[0]], y, breaks=self.settings.breaks, **rows)
         return JointSample(data.matrix(keys), y, factors, **rows)

@@ -99,12 +99,13 @@ class Grouping:
                 part.limits(direction, whole=False) for part in pair
             )
             ends = whole.shared_limits((low, high), (other_low, other_high))
-            if ends[0] > ends[1]:
+            length = min(part.length(direction) for part in pair)
+            grid = resolving_grid(whole.marginal(direction), *ends, length)
+            grid = grid[np.all([part.is_observed({key: grid}, direction) for part in pair], axis=0)]
+            if ends[0] > ends[1] or not grid.size:
                 raise ValueError(
                     f"The two groups' values of {key} do not overlap; pass the points as exog."
                 )
-            length = min(part.length(direction) for part in pair)
-            grid = resolving_grid(whole.marginal(direction), *ends, length)
         return {name: np.repeat(v, grid.size, axis=0) for name, v in self.held.items()} | {
             key: grid
         }

@@ -64,6 +64,12 @@ def smoothing_facts(results: KernelResults) -> dict[str, str]:
         for kernel in estimation.settings.kernels
     )
     facts = {"Kernel": "; ".join(dict.fromkeys(kernels))}
+    variables = [v for j in range(len(estimation.keys)) for v in estimation.variables(j)]
+    for variable in variables:
+        if variable.period:
+            name = f"Period of {variable.name}" if len(variables) > 1 else "Period"
+            length = variable.decode_width(variable.period)
+            facts[name] = number(length) if variable.is_time else f"{length:g}"
     if not isinstance(results.bw, pd.Series | pd.DataFrame):
         facts["Bandwidth"] = number(results.bw)
     spans = [_span_of(choice) for choice in estimation.choices]
@@ -208,6 +214,12 @@ def _window_notes(estimation: CurveEstimation, number_: int) -> list[str]:
         ]
     direction = Direction(number_)
     variable, part = estimation.variable(direction), estimation.marginal(direction)
+    if variable.period:
+        at = part.landmarks
+        widths = estimation.local_bandwidths({estimation.key(direction): at}, number_)
+        least, most = (number(variable.decode_width(w)) for w in (widths.min(), widths.max()))
+        if least != most:
+            return [f"Windows vary with {variable.name}, from {least} to {most} among most rows."]
     at = np.array([part.bulk[0], part.median, part.bulk[1]])
     widths = estimation.local_bandwidths({estimation.key(direction): at}, number_)[:, 0]
     first, middle, last = (number(variable.decode_width(width)) for width in widths)

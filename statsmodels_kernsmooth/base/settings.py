@@ -41,6 +41,10 @@ def breaks_of(dataset: Dataset, breaks: ArrayLike | None) -> tuple[float, ...]:
     variable = dataset.design.inputs[key].variable
     if others or variable.is_factor:
         raise ValueError("breaks need a model with one smooth, in one continuous variable.")
+    if variable.period:
+        raise ValueError(
+            f"{variable.name} is periodic, so it takes no breaks. Drop one of the two."
+        )
     points = read_breaks(breaks, variable)
     check_rows_between(points, variable, dataset.values[key])
     return points

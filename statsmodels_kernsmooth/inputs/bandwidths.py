@@ -74,6 +74,8 @@ def _span(share: Any, design: Design, smooth: Smooth) -> Span:
             f"span needs a smooth in one continuous variable, which {design.label(smooth)} is "
             "not. Give that smooth a bw, or write additive terms, as in 'y ~ s(x) + s(z)'."
         )
+    if variable.period:
+        raise ValueError(f"{variable.name} is periodic, so it takes no span. Give bw, or neither.")
     if _is_sequence(share) and np.size(share) == 1:
         share = np.ravel(share)[0]
     if isinstance(share, bool) or not isinstance(share, Real):

@@ -26,6 +26,8 @@ def _pair(bounds: Any, variable: Variable, x: Floats) -> Bounds:
         return UNBOUNDED
     if variable.is_factor:
         raise ValueError(f"{variable.name} is a factor, so it cannot have bounds.")
+    if variable.period:
+        raise ValueError(f"{variable.name} is periodic, so it has no bounds. Drop one of the two.")
     if isinstance(bounds, str) or not hasattr(bounds, "__len__") or len(bounds) != 2:
         raise ValueError(
             f"bounds must be a pair (low, high), with None for an open side, not {bounds!r}."

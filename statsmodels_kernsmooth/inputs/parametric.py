@@ -13,6 +13,7 @@ from ..smoothing.regressors import Regressors
 from .dataset import Dataset
 
 _SAME = 1e-6  # a response that was held as float32 still counts as the same
+_STRAY_MASS = 1e-6  # so little beyond a period changes no test
 _LOG_LINEAR = ("Poisson", "NegativeBinomial", "NegativeBinomialP", "GeneralizedPoisson")
 
 
@@ -67,12 +68,27 @@ def read_parametric(
     return Parametric(Regressors(regressors), fitted, (y - fitted) * rates, weights)
 
 
-def read_quantiles(distribution: object, count: int) -> tuple[Floats, Floats]:
-    """Return edges that cut a continuous distribution into equal parts, and the parts' shares."""
+def _quantiles(distribution: object, probabilities: Floats) -> Floats:
     inverse = getattr(distribution, "ppf", None) or getattr(distribution, "icdf", None)
     if inverse is None:
         raise TypeError("Pass a continuous scipy distribution, such as scipy.stats.norm(0, 1).")
-    edges = np.asarray(inverse(np.arange(1, count) / count), dtype=float)
+    return np.asarray(inverse(probabilities), dtype=float)
+
+
+def read_period_start(distribution: object, period: float) -> float:
+    """Return where the period begins that holds a distribution's mass."""
+    low, high = _quantiles(distribution, np.array([_STRAY_MASS, 1 - _STRAY_MASS]))
+    if not high - low <= period:
+        raise ValueError(
+            f"The distribution must lie within one period of {period:g}, but it runs from "
+            f"{low:.4g} to {high:.4g}."
+        )
+    return 0.0 if low >= 0 and high <= period else float(low + high - period) / 2
+
+
+def read_quantiles(distribution: object, count: int) -> tuple[Floats, Floats]:
+    """Return edges that cut a continuous distribution into equal parts, and the parts' shares."""
+    edges = _quantiles(distribution, np.arange(1, count) / count)
     if not (np.isfinite(edges).all() and np.all(np.diff(edges) > 0)):
         raise ValueError("The distribution must be continuous, with valid parameters.")
     return edges, np.full(count, 1 / count)

@@ -19,6 +19,7 @@ _DAY = np.timedelta64(1, "D")
 MOST_LEVELS = 1000  # more are likelier an identifier than a factor
 _GLANCE = 1024  # rows that mostly show every level, which spares a pass over all
 _WIDTHS = 1e-150, 1e150  # bandwidths whose squares float64 still holds
+_MOST_PERIODS = 4  # in a bandwidth: each one adds copies of the rows to a sum
 _LONGEST_DAYS = 1e5  # about the most that a Timedelta holds, as it counts nanoseconds
 _FINE_DAYS = 1e3  # spans of up to this keep their nanoseconds, far within that limit
 
@@ -34,6 +35,8 @@ class Variable:
     levels, positions
         A factor's labels, and the number that stands for each. The distance between ordered
         levels is that of their labels if those are numbers, and that of their ranks otherwise.
+    period : float, optional
+        After this length, in days for a time, the variable's values come round again.
     """
 
     name: str
@@ -42,6 +45,7 @@ class Variable:
     zone: str | None = None
     levels: pd.Index | None = None
     positions: Floats | None = None
+    period: float | None = None
 
     @classmethod
     def learn(
@@ -173,21 +177,24 @@ class Variable:
             raise ValueError(f"{what} cannot be {value!r}.")
         return encoded
 
-    def encode_width(self, width: Any) -> float:
-        """Return a bandwidth as a checked number."""
+    def encode_width(self, width: Any, what: str = "bandwidth") -> float:
+        """Return a bandwidth, or another length, as a checked number."""
         if self.is_time != isinstance(width, timedelta | np.timedelta64):
             wanted = "a Timedelta, such as pd.Timedelta(days=7)" if self.is_time else "a number"
-            raise TypeError(f"The bandwidth of {self.name} must be {wanted}, not {width!r}.")
+            raise TypeError(f"The {what} of {self.name} must be {wanted}, not {width!r}.")
         if not self.is_time and (isinstance(width, bool) or not isinstance(width, Real)):
-            raise TypeError(f"The bandwidth of {self.name} must be a number, not {width!r}.")
+            raise TypeError(f"The {what} of {self.name} must be a number, not {width!r}.")
         number = pd.Timedelta(width) / pd.Timedelta(days=1) if self.is_time else float(width)
         if self.is_factor and not 0 <= number <= 1:
             raise ValueError(
                 f"The bandwidth of the factor {self.name} must lie in [0, 1], not {width}."
             )
         if not self.is_factor and not _WIDTHS[0] < number < _WIDTHS[1]:
+            raise ValueError(f"The {what} of {self.name} must be positive and finite, not {width}.")
+        if self.period and number > _MOST_PERIODS * self.period:
             raise ValueError(
-                f"The bandwidth of {self.name} must be positive and finite, not {width}."
+                f"The bandwidth of {self.name} is {width}, and the limit is {_MOST_PERIODS} times "
+                f"its period of {self.decode_width(self.period)}, by which the curve is flat."
             )
         return number
 

@@ -73,6 +73,7 @@ VARIABLE = Record(
     zone="zone",
     levels=Key("levels", LABELS),
     positions="positions",
+    period=Key("period", default=None),
 )
 EXPRESSION = Record(
     Expression,
@@ -127,7 +128,7 @@ DATASET: Record = Record(
 CLUSTERS = Record(Clusters, groups="groups", is_corrected="is_corrected")
 TWO_WAY = Record(TwoWayClusters, groups="groups", is_corrected="is_corrected", ways="ways")
 PERIODS = Record(Periods, groups="groups", is_corrected="is_corrected", lags="lags")
-SPARSITY = Record(Sparsity, centres="centres", radii="radii")
+SPARSITY = Record(Sparsity, centres="centres", radii="radii", period=Key("period", default=None))
 WINDOWS = Record(
     Windows,
     sparsity=Key("sparsity", SPARSITY),

@@ -21,6 +21,7 @@ from ..engine import (
     by_chunks,
     interpolate,
     spread_over,
+    wrapped,
 )
 from ..kernels import GaussianProfile, Kernel
 from .curve import Curve, Stencil, Targets, sums_from_weights, unmoved
@@ -136,7 +137,10 @@ class AxisCurve(Curve[Rows]):
 
         def between_points(rows: slice) -> Floats:
             below = np.maximum(cells[rows] - 1, 0)
-            return values[below] + slopes[below] * (at[rows] - points.x[below])
+            steps = at[rows] - points.x[below]
+            if period := points.period:
+                steps = wrapped(steps, period, -period / 2)
+            return values[below] + slopes[below] * steps
 
         return by_chunks(between_points, at.size)
 

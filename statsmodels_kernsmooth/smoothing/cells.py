@@ -153,7 +153,7 @@ class Cells:
         starts = self.x[np.searchsorted(runs, np.arange(mass.size))]
         x = starts + np.bincount(runs, self.mass * (self.x - starts[runs])) / mass
         table = np.array([x, np.zeros(x.size), mass, *totals])
-        return Points.from_table(table, self.sample.axis.breaks)
+        return Points.from_table(table, self.sample.axis.breaks, self.sample.axis.period)
 
 
 def _beyond_rounding(variance: Floats, mean_square: Floats | float) -> Floats:

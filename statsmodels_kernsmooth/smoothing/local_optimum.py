@@ -12,7 +12,7 @@ from scipy import interpolate
 
 from .._caching import cached_property
 from .._typing import Floats, Indices
-from ..engine import Axis, Neighbourhoods, Points, approximate
+from ..engine import Axis, Neighbourhoods, Points, approximate, copy_reach, wrapped
 from .axis_curve import AxisWindow
 from .sample import Sample
 
@@ -55,8 +55,12 @@ class LocalOptimum(ABC):
         """Return a row of coefficients for each target."""
 
     def neighbourhoods(self, points: Points, targets: Targets) -> Neighbourhoods:
-        """Return the targets' windows over some points."""
-        return Neighbourhoods(points, self.linear.smoother, targets.at, targets.bandwidths)
+        """Return the targets' windows over some points, which a period repeats."""
+        smoother, period = self.linear.smoother, points.period
+        if period:  # the targets' period begins at zero, and so before the points' own
+            reach = copy_reach(smoother.profile, targets.bandwidths.max(), period)
+            points = points.repeated(reach + abs(points.x[0]))[0]
+        return Neighbourhoods(points, smoother, targets.at, targets.bandwidths)
 
     @cached_property
     def _deviation(self) -> float:
@@ -78,6 +82,8 @@ class LocalOptimum(ABC):
             ends = at - _STEP * lengths, at + _STEP * lengths
             return (self._at(ends[1], 0) - self._at(ends[0], 0)) / (ends[1] - ends[0])
         degrees, x = self.linear.raw_sums(self.rows, at, []).degree, self._positions
+        if period := self.sample.axis.period:
+            at, x = wrapped(at, period), np.concatenate([x[-1:] - period, x, x[:1] + period])
         # About the nearest row, a polynomial stays well conditioned far from all rows.
         centres = x[np.searchsorted(x[:-1] + np.diff(x) / 2, at)]
         known, values = np.flatnonzero(degrees >= deriv), np.full(at.size, np.nan)

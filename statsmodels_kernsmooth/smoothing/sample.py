@@ -6,7 +6,7 @@ import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Self, TypedDict
 
 import numpy as np
 
@@ -80,6 +80,8 @@ class Sample:
     scatter = 0.0
     # One over the variance of each y, up to a constant, if a model gives that.
     precisions: Floats | None = None
+    # No selector need try a Gaussian bandwidth above this.
+    widest_window = math.inf
 
     def __init__(
         self,
@@ -256,6 +258,21 @@ class Sample:
             self.x, size, p=None if self.mass is None else self.mass / self.mass.sum()
         )
 
+    def centred(self) -> Self:
+        """Return the rows with a periodic x moved into the period around its mean direction."""
+        return self
+
+    def surrounds(self, at: Floats) -> Mask:
+        """Return False where a periodic x has an empty arc, which is its "beyond the range"."""
+        return np.ones(at.size, dtype=bool)
+
+    def _without_caches(self) -> Self:
+        sample = copy.copy(self)
+        for name in vars(self):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                del vars(sample)[name]
+        return sample
+
     def with_y(self, y: Floats | None) -> Sample:
         """Return the same rows with another y, keeping all that is known about x."""
         sample = copy.copy(self)
@@ -266,10 +283,7 @@ class Sample:
 
     def reweighted(self, y: Floats, factors: Floats | None, precisions: Floats | None) -> Sample:
         """Return the rows with another y, and factors on their weights. Quantiles of x stay."""
-        sample = copy.copy(self)
-        for name in vars(self):
-            if isinstance(getattr(type(self), name, None), cached_property):
-                del vars(sample)[name]
+        sample = self._without_caches()
         if self.x.ndim == 1:
             vars(sample).update(_quantiles=self._quantiles, landmarks=self.landmarks)
         sample.y, sample.precisions = y, precisions

@@ -36,7 +36,7 @@ def independent_size(sample: Sample) -> float:
     """Return the number of independent, equally weighted rows that would be as informative."""
     size = sample.effective_size
     if sample.dependence is not None:
-        size /= _design_effect(sample, sample.scale * size**-0.2)
+        size /= _design_effect(sample.centred(), sample.scale * size**-0.2)
     return max(size, 1 + 1e-9)
 
 

@@ -97,7 +97,7 @@ class SearchRows:
         for fold in np.flatnonzero(np.bincount(folds)):
             rows = np.flatnonzero(folds == fold)
             columns = [None if column is None else column[rows] for column in self.rows.columns]
-            axis = Axis(self.sample.x[rows], self.sample.axis.breaks)
+            axis = Axis(self.sample.x[rows], self.sample.axis.breaks, self.sample.axis.period)
             pyramids.append(self._pyramid(Rows(axis, columns)))
         return pyramids
 

@@ -12,7 +12,7 @@ from scipy import interpolate
 
 from .._caching import cached_property
 from .._typing import Floats, Indices
-from ..engine import Sums
+from ..engine import Sums, wrapped
 from .sample import Sample
 
 # The most weight that a row at the target may have in the fit there. The squared smoother weights
@@ -46,28 +46,39 @@ class LocalWindows(Protocol):
 class Sparsity:
     """A smooth length over which a good share of the rows lies: long in tails and gaps.
 
-    It is the harmonic mean of the distances to some quantiles, each softened by a radius.
+    It is the harmonic mean of the distances to some quantiles, each softened by a radius. With a
+    `period`, the distances are chords of the circle.
     """
 
     centres: Floats
     radii: Floats
+    period: float | None = None
 
     @classmethod
     def of(cls, sample: Sample) -> Sparsity:
         """Give each sixteenth of the rows the radius that holds a quarter of them."""
         quantiles, inner = sample.landmarks, np.arange(1, sample.landmarks.size - 1)
+        if period := sample.axis.period:  # a circle has no ends, so every sixteenth is inner
+            count = quantiles.size - 1
+            middles = sample.quantile((np.arange(count) + 0.5) / count)
+            quantiles = np.concatenate([middles[-2:] - period, middles, middles[:2] + period])
+            inner = 2 + np.arange(count)
         below, above = np.clip([inner - 2, inner + 2], 0, quantiles.size - 1)
         radii = 2 * (quantiles[above] - quantiles[below]) / (above - below)
         # A value that holds many rows has no radius of its own. The step off it can be a sliver, so
         # a radius counts only if it also spans the next.
         has_own = quantiles[inner + 1] - quantiles[inner - 1] > 1e-9 * radii.max()
         least = radii[has_own].min(initial=np.inf)
-        return cls(quantiles[inner], np.maximum(radii, least if least < np.inf else sample.std))
+        radii = np.maximum(radii, least if least < np.inf else sample.std)
+        return cls(quantiles[inner], radii, period)
 
     def __call__(self, at: Floats) -> Floats:
         """Return the length at each position."""
         unit = self.radii[0]  # squares of the raw distances could overflow
-        squares = ((at - self.centres[:, None]) / unit) ** 2 + (self.radii[:, None] / unit) ** 2
+        distances = at - self.centres[:, None]
+        if self.period:
+            distances = self.period / math.pi * np.sin(distances * (math.pi / self.period))
+        squares = (distances / unit) ** 2 + (self.radii[:, None] / unit) ** 2
         return unit * self.centres.size / (1 / np.sqrt(squares)).sum(axis=0).clip(1e-150)
 
     def coordinate(self, at: Floats) -> Floats:
@@ -122,6 +133,8 @@ class Windows:
 
     def __call__(self, at: Floats, *, corrected: bool = False) -> Floats:
         """Return the multiples of the fit or, if `corrected`, of the fit that corrects its bias."""
+        if period := self.sparsity.period:  # the widening's table runs well past this stretch
+            at = wrapped(at, period, float(np.median(self.sparsity.centres)) - period / 2)
         is_capped = corrected and self.correction_cap < np.inf
         lengths = self.sparsity(at) / self.unit if self.power or is_capped else np.ones(at.size)
         multiples = lengths**self.power

@@ -63,6 +63,15 @@ def label(ax: Axes, x: Variable | str, y: str, title: str | None = None) -> None
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator(), tz=x.zone))
 
 
+def show_period(ax: Axes, variable: Variable) -> None:
+    """Let the axis of a periodic variable span one period, with ticks at its quarters if round."""
+    if variable.period:
+        quarters = np.linspace(0, variable.period, 5)
+        ax.set_xlim(*place(variable, quarters[[0, -1]]))
+        if variable.kind != "date" and variable.period % 4 == 0:
+            ax.set_xticks(quarters)
+
+
 def axis_name(variable: Variable) -> str:
     """Return a variable's name, with its unit where an axis cannot show that."""
     return f"{variable.name} (days)" if variable.kind == "duration" else variable.name

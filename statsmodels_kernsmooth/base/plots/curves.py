@@ -48,7 +48,10 @@ def supported_curve(
 ) -> Floats:
     """Return the curve, with NaN where it only extrapolates from a row or two."""
     curve = estimation.evaluate(values, deriv, direction)
-    return np.where(estimation.is_supported(values, direction), curve, np.nan)
+    is_shown = estimation.is_supported(values, direction) & estimation.is_observed(
+        values, direction
+    )
+    return np.where(is_shown, curve, np.nan)
 
 
 def curve_with_band(
@@ -73,6 +76,7 @@ def curve_with_band(
         first, last = np.interp([inner[key].min(), inner[key].max()], outer[key], gaps)
         curve[(gaps < np.floor(first)) | (gaps > last)] = np.nan
         marks.line(ax, variable, outer[key], curve, color=color, linewidth=0.9, alpha=0.7)
+    canvas.show_period(ax, variable)
     marks.breaks(ax, variable, estimation.settings.breaks)
     return band(ax, variable, found, inner[key], color), tame_values(found)
 
