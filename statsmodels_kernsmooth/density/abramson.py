@@ -22,7 +22,7 @@ def abramson_stretch(sample: Sample, bandwidth: float, bounds: tuple[float, floa
 
     The multiples have geometric mean one, and level off smoothly at ten.
     """
-    rows = Rows(Axis(sample.x), [sample.mass])
+    rows = Rows(Axis(sample.x, period=sample.axis.period), [sample.mass])
     plain = AxisCurve(rows, Smoother(GAUSSIAN.profile), bandwidth)
 
     def pilot(at: Floats) -> Floats:

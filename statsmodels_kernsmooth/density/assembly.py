@@ -9,6 +9,7 @@ from .._typing import Floats
 from ..inputs.edges import UNBOUNDED, Bounds
 from ..inputs.settings import FitOptions, Settings
 from ..smoothing.joint_sample import JointSample
+from ..smoothing.periodic_sample import PeriodicSample
 from ..smoothing.piles import Piles
 from ..smoothing.sample import Sample
 from ..smoothing.scales import from_gaussian
@@ -17,6 +18,7 @@ from .abramson import abramson_stretch
 from .boundary import LinearBoundaryFit, ReflectedFit
 from .estimator import DensityFit
 from .joint import JointDensityFit
+from .wrapped import WrappedFit
 
 
 class SmoothedRows:
@@ -56,6 +58,8 @@ class SmoothedRows:
         if options.adaptive:
             pilot = bandwidth / from_gaussian(kernel, sample.effective_size)
             stretch = abramson_stretch(sample, pilot, bounds)
+        if isinstance(sample, PeriodicSample):
+            return WrappedFit(sample, kernel, bandwidth, stretch, options.algorithm)
         corrected = ReflectedFit if self.settings.boundary == "reflect" else LinearBoundaryFit
         estimator = corrected if bounds != UNBOUNDED or sample.axis.breaks else DensityFit
         return estimator(sample, kernel, bandwidth, bounds, stretch, options.algorithm)

@@ -1,10 +1,14 @@
 """Quantiles, modes and highest-density regions of a density in one variable."""
 
+import math
+
 import numpy as np
 from scipy import optimize
 
 from .._caching import cached_property
 from .._typing import Floats, Indices
+from ..engine import wrapped
+from ..inputs.edges import UNBOUNDED
 from ..smoothing.transform import Asinh, Transforms
 from .estimator import BUMP_REACH, DensityFit
 from .mixture import Mixture
@@ -45,17 +49,22 @@ class Distribution:
         step = min(shortest / _STEPS_PER_BANDWIDTH, np.ptp(fit.bounds) / _STEPS_PER_RANGE)
         if isinstance(transform, Asinh):
             step = min(step, transform.gain / _STEPS_PER_GAIN)
-        x = fit.rows.condense(4 * step).x
+        x, period = fit.rows.condense(4 * step).x, fit.sample.axis.period
         reach = fit.local_bandwidth(x) * min(fit.kernel.profile.radius, BUMP_REACH) + 2 * step
-        origin = float(np.median(x))
-        firsts = np.floor((np.maximum(x - reach, fit.bounds[0]) - origin) / step)
-        stops = np.ceil((np.minimum(x + reach, fit.bounds[1]) - origin) / step) + 1
+        origin, (low, high) = float(np.median(x)), fit.bounds
+        if period:  # whole steps go round the circle, and bumps run on past its ends
+            count = math.ceil(period / step)
+            origin, step, (low, high) = 0.0, period / count, UNBOUNDED
+        firsts = np.floor((np.maximum(x - reach, low) - origin) / step)
+        stops = np.ceil((np.minimum(x + reach, high) - origin) / step) + 1
         order = np.argsort(firsts)
         stops = np.maximum.accumulate(stops[order])
         firsts = np.maximum(firsts[order], np.append(-np.inf, stops[:-1]))
         lengths = (stops - firsts).clip(0).astype(np.intp)
         starts = np.cumsum(lengths) - lengths
         steps = np.repeat(firsts - starts, lengths) + np.arange(lengths.sum())
+        if period:
+            return np.union1d(step * (steps % count), fit.bounds)
         x = self.transforms.inverse(np.clip(origin + step * steps, *fit.bounds))
         return np.unique(np.concatenate([x, breaks, np.nextafter(breaks, -np.inf)]))
 
@@ -73,16 +82,21 @@ class Distribution:
         """Return the peaks that stand this share of the highest above the dip beside them."""
         from scipy.signal import find_peaks  # slow to import, and seldom needed
 
-        highest = self.heights.max()
-        heights = np.round(np.pad(self.heights / highest, 1), 12)
+        lattice, heights, period = self.lattice, self.heights, self.fit.sample.axis.period
+        floor = 0.0
+        if period:  # go round from the lowest point, which lies within no peak
+            cut, floor = int(heights[:-1].argmin()), heights[:-1].min() / heights.max()
+            lattice = np.append(lattice[cut:-1], lattice[: cut + 1] + period)
+            heights = np.append(heights[cut:-1], heights[: cut + 1])
+        heights = np.round(np.pad(heights / heights.max(), 1, constant_values=floor), 12)
         peaks = find_peaks(heights, prominence=max(prominence, 1e-10))[0] - 1
-        lows, highs = self.lattice[np.clip([peaks - 1, peaks + 1], 0, self.lattice.size - 1)]
+        lows, highs = lattice[np.clip([peaks - 1, peaks + 1], 0, lattice.size - 1)]
         rows = np.arange(peaks.size)
         for _ in range(_PEAK_ROUNDS):
             grid = lows[:, None] + (highs - lows)[:, None] * _ZOOM
             best = self.pdf(grid.ravel()).reshape(grid.shape).argmax(axis=1)
             lows, highs = grid[rows, np.clip([best - 1, best + 1], 0, _ZOOM.size - 1)]
-        return grid[rows, best]
+        return np.sort(wrapped(grid[rows, best], period)) if period else grid[rows, best]
 
     def highest_density_region(self, level: float) -> Floats:
         """Return the intervals, a row each, of the shortest set with this probability."""
@@ -92,6 +106,8 @@ class Distribution:
             needed = order[: np.searchsorted(np.cumsum(probabilities[order]), level) + 1]
             return np.outer(np.sort(values[needed]), [1, 1])
         region = self._densest((level - probabilities.sum()) / self.mixture.share)
+        if len(region) > 1 and region[-1, 1] - region[0, 0] == self.fit.sample.axis.period:
+            region = np.vstack([region[1:-1], [region[-1, 0], region[0, 1]]])  # one arc
         is_inside = ((region[:, :1] <= values) & (values <= region[:, 1:])).any(axis=0)
         region = np.vstack([region, np.outer(values[~is_inside], [1, 1])])
         return region[np.argsort(region[:, 0])]

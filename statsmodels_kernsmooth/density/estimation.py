@@ -25,6 +25,7 @@ from .selection import select_joint, select_univariate
 from .selectors import SELECTORS
 from .selectors.univariate import Problem
 from .transformed import TransformedDensity
+from .wrapped import WrappedFit
 
 BOUNDARIES = ("linear", "reflect", "transform")
 # An even support has this many points a bandwidth, and a plain grid's size at least.
@@ -128,6 +129,8 @@ class DensityEstimation(CurveEstimation):
     def _cdf_pointwise(self, x: Floats) -> Pointwise:
         self.dataset.require_rows("An interval for the cdf")
         rows, at = self.rows, self.rows.transforms(x)
+        if isinstance(self.fit, WrappedFit):
+            at = self.fit.phase(at)
         if self.mixture.share == 1:
             return self.inference.pointwise(at, CDF)
         # Limits rest on the empirical cdf, in which point masses are rows like any other.
@@ -154,6 +157,8 @@ class DensityEstimation(CurveEstimation):
         length = self.length(Direction())
         ends = self.samples[0].axis.limits + _SUPPORT_MARGIN * np.array([-length, length])
         low, high = ends.clip(*self.settings.bounds[0])
+        if period := self.variable(Direction()).period:
+            low, high = 0.0, period
         span = (high - low) / length
         if span > _LONGEST_GRID or self.rows.transforms or self.settings.breaks or self.varies():
             return self.distribution.lattice
@@ -179,5 +184,9 @@ class DensityEstimation(CurveEstimation):
     def limits(self, direction: Direction, *, whole: bool) -> tuple[float, float]:
         low, high = super().limits(direction, whole=whole)
         least, most = self.settings.bounds[direction.along]
-        pad = _PLOT_MARGIN * self.length(direction) if whole else 0.0
+        pad = (
+            _PLOT_MARGIN * self.length(direction)
+            if whole and not self.variable(direction).period
+            else 0.0
+        )
         return max(low - pad, least), min(high + pad, most)

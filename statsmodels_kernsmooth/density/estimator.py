@@ -102,6 +102,11 @@ class DensityFit(Density):
             return rows
         return Rows(Axis(rows.axis.x), rows.columns, rows.algorithm, rows.stretch)
 
+    @property
+    def _cdf_rows(self) -> Rows:
+        """The rows on a plain line, along which their mass adds up."""
+        return self._unbroken_rows
+
     def _kernel_sum(self, rows: Rows, profile: Profile, deriv: int) -> AxisCurve:
         for _ in range(deriv):
             profile = profile.derivative
@@ -117,7 +122,7 @@ class DensityFit(Density):
 
     def _mass_beyond(self, side: int) -> AxisCurve:
         smoother = Smoother(self.kernel.profile.mass_beyond(side))
-        return AxisCurve(self._unbroken_rows, smoother, self.bandwidth, factor=1 / self.sample.nobs)
+        return AxisCurve(self._cdf_rows, smoother, self.bandwidth, factor=1 / self.sample.nobs)
 
     def curve(self, deriv: int = 0, along: int = 0, *, corrected: bool = False) -> AxisCurve:
         """Return the estimate as a linear curve; if `corrected`, with its leading bias removed."""
@@ -127,7 +132,7 @@ class DensityFit(Density):
             return self._kernel_sum(self.rows, self.kernel.profile, deriv)
         if not corrected:
             return self._mass_beyond(1)
-        rows, width = Rows(self._unbroken_rows.axis, self.rows.columns), self.bandwidth * 1e-30
+        rows, width = Rows(self._cdf_rows.axis, self.rows.columns), self.bandwidth * 1e-30
         return EmpiricalCdf(rows, Smoother(_STEP), width, factor=1 / self.sample.nobs)
 
     @property

@@ -44,6 +44,8 @@ class Quantiles:
         is_compact = fit.kernel.profile.radius < math.inf
         reach = fit.reach * (1 if is_compact else _UNDERFLOW_REACHES)
         extent = np.clip([low - reach, high + reach], *fit.bounds)
+        if fit.sample.axis.period:  # bumps that pass one end come in at the other
+            extent = np.array(fit.bounds)
         self.support = extent if is_compact else np.array(fit.bounds)
         sketch = fit.sample.axis.sketch
         near = np.add.outer([low, high], fit.bandwidth * np.arange(-6, 7))
@@ -75,7 +77,7 @@ class Quantiles:
         is_gaussian, length = fit.kernel.profile.radius == math.inf, fit.bandwidth
         if not scores.is_small:
             length = max(length, min(sample.scale, sample.occupied) / 4)
-        if is_gaussian and not scores.is_small:
+        if is_gaussian and not (scores.is_small or sample.axis.period):
             like = Axis(sample.x, tuple(fit.edges[np.isfinite(fit.edges)]))
             cdf = interpolant(cdf, like, fit.curve().shortest_bandwidth)  # type: ignore[assignment]
         scale = min(1 / 32, fit.bandwidth / length / 8) if is_gaussian or tolerance > 1e-8 else None

@@ -40,7 +40,7 @@ def _edge_notes(estimation: DensityEstimation) -> list[str]:
     """Say when much of the mass lies beyond an edge that no row crosses."""
     variable, bounds = estimation.variable(Direction()), estimation.settings.bounds[0]
     low, high = estimation.samples[0].axis.limits
-    if variable.kind == "date" or low < 0 or low == high:
+    if variable.kind == "date" or variable.period or low < 0 or low == high:
         return []
     top = 1.0 if high <= 1 else 100.0 if high <= 100 else np.inf  # of a share, or a percentage
     found = {}

@@ -15,18 +15,21 @@ from .._typing import Floats
 from ..base.curve_results import TEST_REPS, CurveResults, check_test_method, run_test
 from ..base.outputs import Band, HypothesisTest, Prediction
 from ..base.plots import canvas
+from ..engine import wrapped
 from ..inference.bins import bin_count
 from ..inference.hypotheses import known_distribution
 from ..inputs.new_rows import NewRows, as_probabilities
 from ..inputs.options import check_choice, check_count, check_probability, lists_keywords
-from ..inputs.parametric import read_quantiles
+from ..inputs.parametric import read_period_start, read_quantiles
 from ..inputs.types import ByPoint, Exog, Seed
 from ..inputs.variable import Variable
+from ..smoothing.sample import Sample
 from ..tables import Report
 from . import plots, report
 from .estimation import DensityEstimation
 from .estimator import CDF, INFINITE
 from .joint import is_gaussian
+from .wrapped import WrappedFit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -67,7 +70,8 @@ class KernelDensityResults(CurveResults[DensityEstimation]):
         is_univariate = self._estimation.is_univariate()
         if is_univariate and isinstance(x, np.ndarray) and x.shape[1:] not in [(), (1,)]:
             return replace(self._anywhere(x.ravel()), shape=x.shape)
-        rows = self._rows(x, self._estimation.keys[0], computed=True, allow_infinite=True)
+        has_ends = not self._variable.period
+        rows = self._rows(x, self._estimation.keys[0], computed=True, allow_infinite=has_ends)
         for column in rows.values.values() if x is not None else ():
             np.clip(column, -INFINITE, INFINITE, out=column)
         return rows
@@ -151,8 +155,19 @@ class KernelDensityResults(CurveResults[DensityEstimation]):
         """
         return self._mass(x, -1)
 
+    def _turns(self, x: Exog | None) -> Floats | float:
+        """Return how many whole periods lie between each point and where its cdf is taken."""
+        if x is None:
+            return 0.0
+        fit, rows = self._estimation.fit, self._anywhere(x)
+        assert isinstance(fit, WrappedFit)
+        at = self._estimation.targets(rows.values)
+        return np.asarray(rows.wrap(np.round((at - fit.phase(at)) / fit.period)))
+
     def probability(self, a: Exog | None, b: Exog | None) -> ByPoint:
         """Return the probability of a value above `a` and at most `b`; None leaves a side open.
+
+        With a period it is that of the arc from `a` forward to `b`, as from 350 to 10 degrees.
 
         Parameters
         ----------
@@ -167,6 +182,9 @@ class KernelDensityResults(CurveResults[DensityEstimation]):
         below_b, above_b = (1.0, 0.0) if b is None else map(np.asarray, (self.cdf(b), self.sf(b)))
         # Subtract whichever tails are smaller, so that no digits cancel.
         result = (below_b - below_a) * (below_a <= 0.5) + (above_a - above_b) * (below_a > 0.5)
+        if self._variable.period:
+            result = result + self._turns(b) - self._turns(a)
+            return np.minimum(result - np.floor(result + 1e-12) * (result < -1e-12), 1)
         if np.any(result < -1e-12) and not self._estimation.settings.kernels[0].signed:
             raise ValueError("a must not exceed b.")
         return result
@@ -230,6 +248,8 @@ class KernelDensityResults(CurveResults[DensityEstimation]):
 
     def hdr(self, level: float = 0.95) -> Floats:
         """Return the shortest set with probability `level`: a row (low, high) for each interval.
+
+        With a period, an arc that passes zero has its low end above its high one.
 
         Parameters
         ----------
@@ -391,6 +411,9 @@ class KernelDensityResults(CurveResults[DensityEstimation]):
         if self._variable.kind == "date":
             raise TypeError("test_distribution() needs numbers or durations (in days), not dates.")
         edges, shares = read_quantiles(distribution, bin_count(sample))
+        if period := self._variable.period:
+            start = read_period_start(distribution, period)
+            sample = Sample(wrapped(sample.x, period, start), **sample.row_options)
         name = getattr(getattr(distribution, "dist", distribution), "name", "given")
         null = f"{self._variable.name} follows the {name} distribution"
         return run_test(

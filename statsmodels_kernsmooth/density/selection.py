@@ -32,6 +32,8 @@ def select_univariate(
     if settings.boundary == "linear":
         known = np.union1d(known, piles_on_bounds(sample, bounds))
     rows = SmoothedRows(sample, settings, Piles(known))
+    if request is None and sample.axis.period:
+        request = Problem.default  # a circle has no tails to rescale
     if request is None:
         return _default_choice(rows, rescales=rescales and not rows.transforms)
     if isinstance(request, str):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._caching import cached_property
 from ..._typing import Floats
-from ...engine import MASS, VALUES, Points, Smoother, sum_over
+from ...engine import MASS, VALUES, Points, Smoother, sum_over, wrapped_kernel
 from ...kernels import GAUSSIAN, Profile
 from ...smoothing.leave_out import remainders
 from ...smoothing.sample import Sample
@@ -30,7 +30,7 @@ def gaussian_derivative(order: int) -> Profile:
 
 
 class Pairs:
-    """Kernel sums over pairs of observations, mirrored at bounds and breaks."""
+    """Kernel sums over pairs of observations, mirrored at edges or wrapped round a period."""
 
     def __init__(self, sample: Sample, bounds: tuple[float, float], coarseness: float) -> None:
         self.sample = sample
@@ -61,6 +61,12 @@ class Pairs:
             sums[near] += add_up(Smoother(profile, side=side), image)
         return sums
 
+    def _own_heights(self, profile: Profile, at: Floats, bandwidth: float) -> Floats:
+        """Return what a row at each target adds to the sum there, with its images or copies."""
+        if period := self.sample.axis.period:
+            return np.full(at.size, wrapped_kernel(profile, 0.0, bandwidth, period))
+        return own_heights(profile, at, self.edges, bandwidth)
+
     def _held_out(
         self, profile: Profile, bandwidth: float, precise: bool
     ) -> Iterator[tuple[Floats, Floats, float]]:
@@ -85,7 +91,7 @@ class Pairs:
         if not distinct:
             return total / sample.nobs**2
         squares = targets.columns[self.squared or MASS]
-        total -= np.sum(squares * own_heights(profile, targets.x, self.edges, bandwidth))
+        total -= np.sum(squares * self._own_heights(profile, targets.x, bandwidth))
         return total / max(sample.nobs**2 - squares.sum(), 1e-300)
 
     def roughness(self, deriv: int, bandwidth: float, *, divisor_less_one: bool = False) -> float:
@@ -109,7 +115,7 @@ class Pairs:
             return sum(_log_sum(mass, sums / (others * bandwidth)) for mass, sums, others in folds)
         targets = self.data.targets(profile, bandwidth, precise)
         weights = own_weights(targets, self.squared, sample.nobs / sample.effective_size)
-        mass, own = targets.columns[MASS], own_heights(profile, targets.x, self.edges, bandwidth)
+        mass, own = targets.columns[MASS], self._own_heights(profile, targets.x, bandwidth)
         sums = self._sums(profile, targets.x, bandwidth, precise, None).clip(1e-300)
         remainder, lone = remainders(weights * own / sums, targets.is_row)
         sums *= remainder

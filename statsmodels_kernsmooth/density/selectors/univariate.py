@@ -63,6 +63,8 @@ class Problem(Pairs):
         upper = max(plain.upper, 2 * lower)
         if math.isfinite(span := self.bounds[1] - self.bounds[0]):
             upper = max(upper, span / sample.scale / 2)
+        if sample.axis.period:
+            upper = max(sample.widest_window / sample.scale, 2 * lower)
         return Limits(lower, max(lower, plain.usual), upper)
 
     def squared_error(self, bandwidth: float, precise: bool = False) -> float:
@@ -181,5 +183,6 @@ def cv_ml(problem: Problem) -> Selection:
         return -problem.log_likelihood(problem.kernel.profile, bandwidth, precise)
 
     # Every row needs a neighbour, so an outlier can ask for a very wide kernel.
-    upper = max(problem.limits.upper, np.ptp(problem.sample.axis.limits) / problem.sample.scale)
+    span = min(np.ptp(problem.sample.axis.limits), problem.sample.widest_window)
+    upper = max(problem.limits.upper, span / problem.sample.scale)
     return _search(problem, score, "negative log-likelihood", replace(problem.limits, upper=upper))
