@@ -92,7 +92,7 @@ class QuantileEstimation(ScoredEstimation):
 
     @cached_property
     def _coordinates(self) -> list[Coordinate]:
-        return [Coordinate(part) for sample in self.samples for part in sample.marginals]
+        return [Coordinate(part.centred()) for sample in self.samples for part in sample.marginals]
 
     def _loss(self, predictor: Floats, smoothing: Smoothing) -> SmoothedLoss:
         residuals = self.y - predictor

@@ -32,6 +32,8 @@ def fan(
     values, x = {key: column[is_drawn] for key, column in values.items()}, x[is_drawn]
     lines = all_levels(fits, values)
     lines[:, ~middle.is_supported(values, direction)] = np.nan
+    lines[:, ~middle.is_observed(values, direction)] = np.nan
+    canvas.show_period(ax, variable)
     for lower, upper in zip(lines[: len(fits) // 2], lines[::-1], strict=False):
         marks.ribbon(ax, variable, x, lower, upper).set_alpha(min(0.22, 1 / len(fits)))
     for fit, line in zip(fits, lines, strict=True):

@@ -168,6 +168,8 @@ def _effects(
         elif key in sources.chained or sources.values[key].ndim == 1:
             if "ex" in method and variable.kind == "date":
                 raise ValueError(f"{variable.name} holds dates, which have no relative changes.")
+            if "ex" in method and variable.period:
+                raise ValueError(f"{variable.name} is periodic, so it has no relative changes.")
             for name in (name for name in sources.names(key) if name not in seen):
                 seen.add(name)
                 own = sources.columns[name] if key in sources.chained else sources.values[key]

@@ -15,7 +15,8 @@ _BOUND = 3
 class Polynomials:
     """Centred powers of each continuous variable, and an indicator for each factor level.
 
-    With `bounded`, powers above one are of a squashed x, so that far rows cannot dominate.
+    With `bounded`, powers above one are of a squashed x, so that far rows cannot dominate. A
+    periodic variable has a cosine and a sine wave for each degree.
     """
 
     def __init__(self, sample: Sample, degree: int, *, bounded: bool = False) -> None:
@@ -31,6 +32,10 @@ class Polynomials:
         self.at_rows -= self._means
 
     def _raw(self, at: Floats, deriv: int = 0, along: int = 0) -> Floats:
+        if period := self.sample.marginals[0].axis.period:
+            rates = 2 * math.pi / period * np.arange(1, self.degree + 1)[:, None]
+            angles = rates * at + deriv * math.pi / 2
+            return np.vstack([np.cos(angles) * rates**deriv, np.sin(angles) * rates**deriv])
         factors, columns = self.sample.factors, at.reshape(len(at), len(self._scales)).T
         out = np.zeros((sum(self.sizes), len(at)))
         for number, rows in enumerate(np.split(out, np.cumsum(self.sizes)[:-1])):

@@ -51,8 +51,8 @@ def _smooth_table(results: LocalPolynomialResults) -> Table:
         name, (variable, *others) = design.label(smooth), estimation.variables(j)
         width = "" if others else number(variable.decode_width(choice.bandwidths[0]))
         df = fits[j].trace - 1 if len(fits) > 1 else fits[j].trace  # several share one constant
-        tests = (results.test_constant(name), results.test_linear(name))
-        rows.append([name, width, f"{df:z.2f}", *(pvalue(test.pvalue) for test in tests)])
+        linear = "" if variable.period else pvalue(results.test_linear(name).pvalue)
+        rows.append([name, width, f"{df:z.2f}", pvalue(results.test_constant(name).pvalue), linear])
     return Table(["Smooth", "bandwidth", "df", "P(constant)", "P(linear)"], rows)
 
 
@@ -83,6 +83,11 @@ def _notes(results: LocalPolynomialResults) -> list[str]:
         notes.append(
             "Each fit holds other terms at their means, and other variables of "
             "its smooth at their medians."
+        )
+    for variable in filter(lambda v: v.period, map(estimation.variable, estimation.directions)):
+        notes.append(
+            f"{variable.name} is periodic, so it has no test of linearity. Its average derivative "
+            "is the effect of moving every row forward, and is near zero if rows are spread evenly."
         )
     notes += results._notes()
     if not results.converged and estimation.fit.is_stable:

@@ -442,6 +442,12 @@ class LocalPolynomialResults(
         estimation = self._estimation.for_method(check_test_method(method))
         design, tests = estimation.dataset.design, estimation.tests
         tests = tests if term is None else [tests[estimation.find(term).number]]
+        for variable in (estimation.variables(test.number)[0] for test in tests):
+            if degree and variable.period:
+                raise ValueError(
+                    f"{variable.name} is periodic, so its curve cannot be a line. Use "
+                    "test_constant(), or test_parametric() with a fit on sines and cosines."
+                )
         null = " and ".join(design.label(design.smooths[test.number]) for test in tests)
         null += (" is " if len(tests) == 1 else " are ") + ("linear" if degree else "constant")
         null += " between its breaks" if estimation.settings.breaks else ""

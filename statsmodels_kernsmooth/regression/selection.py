@@ -58,7 +58,9 @@ def choose(
 def _check_distinct(estimation: RegressionEstimation) -> None:
     """Refuse smooth variables of which one is a linear function of the others."""
     data, continuous = estimation.dataset, filter(estimation.is_continuous, estimation.directions)
-    keys = list(dict.fromkeys(map(estimation.key, continuous)))
+    keys = list(
+        dict.fromkeys(estimation.key(d) for d in continuous if not estimation.variable(d).period)
+    )
     if len(keys) < 2 or estimation.settings.degrees == [0] or data.size <= len(keys):
         return
     for step in (data.size // 1000 + 1, 1):  # a few rows clear most variables

@@ -102,7 +102,8 @@ class LocalLikelihood(LocalOptimum):
         return [*columns[:2, None] * members.weights, *columns[2 : 2 + (self.offset is not None)]]
 
     def _maximise(self, points: Points, targets: Targets, start: Floats) -> Floats:
-        members = self.neighbourhoods(points, targets).members()
+        windows = self.neighbourhoods(points, targets)
+        points, members = windows.points, windows.members()
         sizes, n_powers = members.sizes, 2 * self.degree + 1
         u = points.table[0].take(members.points) - np.repeat(targets.centres, sizes)
         columns = [u / np.repeat(targets.lengths, sizes), *self._columns(points, members)]

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from ..._typing import Floats, Mask
-from ...engine import Spline
+from ...engine import PeriodicSpline, Spline
 from ...smoothing.cells import Cells
 from ...smoothing.sample import Sample
 from ...smoothing.search import vertex
@@ -185,8 +185,13 @@ def fit_spline(cells: Cells, least_dispersion: float = 0.0) -> Pilot:
     gaps = np.maximum(gaps, 1e-6 / rates)
     if np.isinf(gaps).all():
         return Pilot(cells, cells.y, np.zeros(gaps.size), gaps.size, False)
+    if period := cells.sample.axis.period:
+        rates[0] = 2 * length / (cells.lengths[0] + cells.lengths[-1])
+        gaps[0] = max((period - np.ptp(cells.x)) / length, 1e-6 / rates[0])
     splines = [
-        Spline(gaps, cells.y / unit, precisions * unit**2, rates**power)
+        (PeriodicSpline if period else Spline)(
+            gaps, cells.y / unit, precisions * unit**2, rates**power
+        )
         for power in _PENALTY_POWERS
     ]
     scales, deviances, lines = np.transpose([_tune(spline, within_df) for spline in splines])
@@ -198,6 +203,7 @@ def fit_spline(cells: Cells, least_dispersion: float = 0.0) -> Pilot:
     line_share = special.expit(_LINE_ADVANTAGE - (lines[best] - deviances[best])) * (effect == 1)
     # Events say so little of a bend that favouring the line would add 5% to 15% to their error.
     line_share *= cells.noise is None
+    line_share *= not period  # no line goes round a circle
     values, slopes, leverages = sum(
         share * np.array(spline.smooth(np.array([scale / effect, 0.0]))).transpose(0, 2, 1)
         for share, spline, scale in zip(shares, splines, scales, strict=True)

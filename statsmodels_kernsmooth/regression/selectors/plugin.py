@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from ..._caching import cached_property
 from ..._typing import Floats, Indices
-from ...engine import VALUES, Points, Smoother, sum_over
+from ...engine import VALUES, Points, Smoother, copy_offsets, sum_over
 from ...kernels import GAUSSIAN
 from ...smoothing.choice import Choice
 from ...smoothing.scales import from_gaussian
@@ -24,6 +24,8 @@ _POWERS = (0.0, 0.5, 1.0)
 # A Gaussian window is at least this many steps between values of x, below which the fit shows
 # each step, and at most this many times the bulk, where the fit is all but global.
 _LEAST_STEPS, _MOST_BULKS = 0.51, 2.0
+# A period counts as at least this many steps, or that floor would flatten a quarterly cycle.
+_FEWEST_STEPS = 12
 # A window is at least this many standard deviations of x within a cell: the pilot sees no finer.
 _CELL_SPREADS = 2.0
 # Fits are compared on runs of cells: this many for each parameter of the pilot, and at least 64.
@@ -75,13 +77,14 @@ class _PlugIn:
     """Compares local polynomials with one sample's pilot."""
 
     def __init__(self, task: Task) -> None:
-        sample, kernel, deriv = task.sample, task.kernel, task.deriv
+        sample, kernel, deriv = task.sample.centred(), task.kernel, task.deriv
         self.sample, self.kernel, self.pilot = sample, kernel, fit_pilot(sample, task.pilot)
+        self.period, self.median = sample.axis.period, task.sample.median
         self.information = task.information
         self.conversion = from_gaussian(kernel, sample.effective_size)
         # A cubic spline has no higher derivative worth matching; theirs need similar windows.
         self.deriv, cells = min(deriv, 1), self.pilot.cells
-        self.unit = float(cells.sparsity(np.array([sample.median]))[0])
+        self.unit = float(cells.sparsity(np.array([self.median]))[0])
         runs = cells.merged(max(round(_RUNS_PER_DF * self.pilot.df), _FEWEST_RUNS))
         truth = self.pilot.slopes if deriv else self.pilot.values
         low, high = sample.bulk
@@ -116,8 +119,10 @@ class _PlugIn:
             return Candidate(degree, power, Selection(float(given.bandwidths[0])), distance)
         (low, high), shape = self.sample.bulk, self.lengths**power
         steps = np.diff(self.at) if self.at.size > 1 else np.array([high - low])
-        upper = math.log(_MOST_BULKS * (high - low) / shape.max())
-        lower = min(math.log(_LEAST_STEPS * np.sort(steps)[len(steps) // 10]), upper)
+        widest = self.sample.widest_window if self.period else _MOST_BULKS * (high - low)
+        upper = math.log(widest / shape.max())
+        step = min(np.sort(steps)[len(steps) // 10], (self.period or math.inf) / _FEWEST_STEPS)
+        lower = min(math.log(_LEAST_STEPS * step), upper)
         steps = steps / shape[: steps.size]
         length = np.minimum(steps, _GAP_STEPS * np.median(steps)).sum()
         centre = math.log(_DF_PER_BANDWIDTH * (1 + degree // 2 / 2) * length / self.pilot.df)
@@ -152,7 +157,7 @@ class _PlugIn:
         if widened:
             windows = replace(windows, widening=self._widening(found, windows))
         # The median itself may lie in a gap.
-        excess = float(windows(np.array([self.sample.median]))[0])
+        excess = float(windows(np.array([self.median]))[0])
         if excess != 1:
             windows = replace(windows, widening=windows.widening - [[0], [math.log(excess)], [0]])
         return bandwidth * excess, windows
@@ -168,9 +173,9 @@ class _PlugIn:
         """Return the cells, and points at doubling distances from them into gaps and beyond."""
         x, (low, high) = self.pilot.cells.x, self.sample.axis.limits
         breaks, outside = np.array(self.sample.axis.breaks), self.span * _OUTSIDE
-        probes = [x, breaks, low - outside, high + outside]
-        gaps = np.diff(x) / 2
-        for sign, rooms in ((-1, np.append(outside[0], gaps)), (1, np.append(gaps, outside[0]))):
+        probes = [x] if self.period else [x, breaks, low - outside, high + outside]
+        gaps, beyond = np.diff(x) / 2, (self.period - np.ptp(x)) / 2 if self.period else outside[0]
+        for sign, rooms in ((-1, np.append(beyond, gaps)), (1, np.append(gaps, beyond))):
             steps = rooms * 4 * self.conversion / bandwidths  # in quarters of a Gaussian window
             starts = np.flatnonzero(steps > 1)
             doublings = np.ceil(np.log2(steps[starts])).astype(np.intp) + 1
@@ -178,6 +183,8 @@ class _PlugIn:
             halvings = np.arange(cells.size) - np.searchsorted(cells, cells)
             probes.append(x[cells] + sign * rooms[cells] * 0.5**halvings)
         at = np.unique(np.concatenate(probes))
+        if self.period:  # with a period on each side, the table joins up at the seam
+            at = np.unique(np.add.outer(copy_offsets(self.period, self.period), at))
         return at[np.append(True, np.diff(at) > 1e-6 * bandwidths.min())]
 
     @cached_property
@@ -199,18 +206,20 @@ class _PlugIn:
         at = self._probes(bandwidth * windows(cells.x))
         base = bandwidth * windows(at)
         # A compact window drops rows abruptly, so it must keep enough as far as the next probe.
-        gaps = np.pad(np.diff(at.clip(*sample.axis.limits)), 1)
+        gaps = np.pad(np.diff(at if self.period else at.clip(*sample.axis.limits)), 1)
         margins = np.maximum(gaps[:-1], gaps[1:]) / self.kernel.profile.radius
 
         def leverages(targets: Indices, multiples: Floats | float) -> Floats:
             widths = np.maximum(base[targets] * multiples - margins[targets], 1e-3 * base[targets])
             return self._noise(found.degree, at[targets], widths)
 
-        least = np.interp(at, cells.x, cells.x_spread) * _CELL_SPREADS * self.conversion
+        least = np.interp(at, cells.x, cells.x_spread, period=self.period)
+        least = least * _CELL_SPREADS * self.conversion
         logs = np.log(np.maximum(least / base, 1))
         wild = np.flatnonzero(leverages(np.arange(at.size), 1.0) > MOST_LEVERAGE)
         farthest = np.maximum(at[wild] - cells.x[0], cells.x[-1] - at[wild])
-        widest = (self.conversion * np.maximum(farthest, self.span) + margins[wild]) / base[wild]
+        farthest = np.minimum(np.maximum(farthest, self.span), sample.widest_window)
+        widest = (self.conversion * farthest + margins[wild]) / base[wild]
         is_abrupt = self.kernel.profile.radius < np.inf
         needed = widen(lambda some, by: leverages(wild[some], by), widest, is_abrupt=is_abrupt)
         logs[wild] = np.maximum(logs[wild], np.log(needed))

@@ -70,7 +70,8 @@ class Scores:
         usual = max(lower, min(sample.scale, high - low, sample.occupied) / _USUAL_WINDOWS)
         self.data.pyramid.prepare(usual / 3.5)  # finer than the usual scan needs, to save a pass
         conversion = from_gaussian(self.kernel, sample.effective_size)
-        limits = Limits(lower, usual, 2 * (high - low)).scaled(conversion)
+        upper = sample.widest_window if sample.axis.period else 2 * (high - low)
+        limits = Limits(lower, usual, upper).scaled(conversion)
         return minimise(score, limits, name, ratio=scan_ratio(sample), noise=self.noise)
 
     @cached_property
