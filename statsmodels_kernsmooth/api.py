@@ -12,6 +12,7 @@ from .conditional.model import ConditionalDensity
 from .density.model import BoundsOption, KernelDensity
 from .discontinuity.model import Cutoff, RegressionDiscontinuity
 from .inputs.options import lists_keywords
+from .inputs.period import Period
 from .inputs.types import ColumnOption, Frame
 from .kernels import Kernel
 from .quantile.model import LocalQuantile
@@ -42,6 +43,7 @@ def local_linear(
     missing: str = "drop",
     by: ColumnOption = None,
     breaks: ArrayLike | None = None,
+    period: Period = None,
     family: Family | None = None,
     offset: ColumnOption = None,
     exposure: ColumnOption = None,
@@ -53,7 +55,7 @@ def local_linear(
     ----------
     formula : str
         A patsy formula in which ``s(...)`` marks a smooth, as in ``"y ~ s(x) + s(u, v) + C(g)"``.
-        A smooth may carry its own ``bw``, ``kernel`` and ``degree``.
+        A smooth may carry its own ``bw``, ``kernel``, ``degree`` and ``period``.
     data : DataFrame or dict of columns
         One smooth in one variable also takes a Dask DataFrame.
     subset : array_like, optional
@@ -67,6 +69,8 @@ def local_linear(
         Labels of groups, each of which gets a fit of its own.
     breaks : sequence, optional
         Known jump points, across which nothing is smoothed. A row on one lies to its right.
+    period : number or Timedelta, optional
+        The length after which the one smooth's variable comes round again, as 24 hours do.
     family : statsmodels family, optional
         Makes the fit a local likelihood, as in ``sm.families.Binomial()``. That one also takes
         ``"successes + failures ~ s(x)"``.
@@ -103,6 +107,7 @@ def nadaraya_watson(
     missing: str = "drop",
     by: ColumnOption = None,
     breaks: ArrayLike | None = None,
+    period: Period = None,
     family: Family | None = None,
     offset: ColumnOption = None,
     exposure: ColumnOption = None,
@@ -132,6 +137,7 @@ def local_polynomial(
     missing: str = "drop",
     by: ColumnOption = None,
     breaks: ArrayLike | None = None,
+    period: Period = None,
     family: Family | None = None,
     offset: ColumnOption = None,
     exposure: ColumnOption = None,
@@ -166,6 +172,7 @@ def local_quantile(
     missing: str = "drop",
     by: ColumnOption = None,
     breaks: ArrayLike | None = None,
+    period: Period = None,
     eval_env: int | EvalEnvironment = 0,
 ) -> LocalQuantile:
     """Build a local quantile regression; the options are those of `local_polynomial`.
@@ -240,6 +247,7 @@ def kde(
     missing: str = "drop",
     by: ColumnOption = None,
     breaks: ArrayLike | None = None,
+    period: Period = None,
     bounds: BoundsOption = None,
     boundary: str | None = None,
     eval_env: int | EvalEnvironment = 0,
@@ -250,7 +258,7 @@ def kde(
     ----------
     formula : str
         The variables, without a response, as in ``"~ np.log(x)"`` or ``"~ x + z + C(g)"``.
-    data, subset, kernel, weights, freq_weights, missing, by, breaks, eval_env
+    data, subset, kernel, weights, freq_weights, missing, by, breaks, period, eval_env
         As for `local_linear`.
     bounds : (low, high), optional
         The support, with None for an open side. For several variables, a dict or list of pairs.

@@ -18,6 +18,7 @@ from ..inputs.fixed_effects import informative_rows
 from ..inputs.formula import ParsedFormula, parse
 from ..inputs.options import check_choice, check_flag, check_keywords, keywords_of
 from ..inputs.partitions import read_partitions
+from ..inputs.period import Period, with_periods
 from ..inputs.reading import RowOptions, read_arrays, read_formula
 from ..inputs.settings import FitOptions, Settings
 from ..inputs.types import Exog, Frame
@@ -106,6 +107,8 @@ class KernelModel(Model, Generic[ResultsT]):
                 raise ValueError(
                     f"{name} is set both in s() and by {cls.__name__}; set it in one place."
                 )
+        if "period" not in valid and any("period" in s.options for s in parsed.smooths):
+            raise ValueError(f"{cls.__name__} takes no period; only regressions and densities do.")
         rows = RowOptions(**{name: options.pop(name) for name in _ROW_OPTIONS if name in options})
         if cls._takes_dask and is_lazy(data):
             dataset = read_partitions(parsed, formula, data, namespace, subset, rows)
@@ -113,18 +116,25 @@ class KernelModel(Model, Generic[ResultsT]):
             dataset = read_formula(
                 parsed, formula, data, namespace, subset, rows, cls._response_kind
             )
+        dataset = with_periods(dataset, options.pop("period", None))
         settings = cls._read_settings(dataset, **options)
         model = cls._assemble(informative_rows(dataset, settings), settings)
         model._frame, model._missing = data, rows.missing
         return model
 
     def _from_arrays(
-        self, response: ArrayLike | None, smoothed: Exog, rows: RowOptions, **options: object
+        self,
+        response: ArrayLike | None,
+        smoothed: Exog,
+        rows: RowOptions,
+        period: Period = None,
+        **options: object,
     ) -> None:
         """Do a constructor's work."""
         kind = self._response_kind if options.get("family") is None else "pair"
         self._missing = rows.missing
         dataset = read_arrays(response, smoothed, rows, kind, separate=kind == "label")
+        dataset = with_periods(dataset, period)
         self._attach(dataset, type(self)._read_settings(dataset, **options))
 
     def _attach(self, dataset: Dataset, settings: Settings) -> None:

@@ -15,6 +15,7 @@ from ..inputs.dataset import Dataset
 from ..inputs.edges import UNBOUNDED, read_bounds
 from ..inputs.formula import as_density
 from ..inputs.options import check_choice, lists_keywords
+from ..inputs.period import Period
 from ..inputs.reading import RowOptions
 from ..inputs.settings import Settings
 from ..inputs.types import Exog
@@ -59,7 +60,7 @@ class KernelDensity(KernelModel[KernelDensityResults]):
     endog : array_like or DataFrame
         The rows, with a column for each variable.
     kernel : str or Kernel
-    weights, freq_weights, missing, by, breaks
+    weights, freq_weights, missing, by, breaks, period
         As for `LocalPolynomial`.
     bounds : (low, high), optional
         The support, with None for an open side. For several variables, a dict or list of pairs.
@@ -100,12 +101,20 @@ class KernelDensity(KernelModel[KernelDensityResults]):
         missing: str = "drop",
         by: ArrayLike | None = None,
         breaks: ArrayLike | None = None,
+        period: Period = None,
         bounds: BoundsOption = None,
         boundary: str | None = None,
     ) -> None:
         rows = RowOptions(weights, freq_weights, by, missing)
         self._from_arrays(
-            None, endog, rows, kernel=kernel, breaks=breaks, bounds=bounds, boundary=boundary
+            None,
+            endog,
+            rows,
+            period,
+            kernel=kernel,
+            breaks=breaks,
+            bounds=bounds,
+            boundary=boundary,
         )
 
     @staticmethod
@@ -117,6 +126,8 @@ class KernelDensity(KernelModel[KernelDensityResults]):
         boundary: str | None = None,
     ) -> Settings:
         keys = dataset.design.smooths[0].keys
+        if boundary is not None and dataset.design.variables(keys)[0].period:
+            raise ValueError(f"{keys[0]} is periodic, so it has no boundary. Drop one of the two.")
         default = "linear" if len(keys) == 1 else "reflect"
         boundary = check_choice(default if boundary is None else boundary, BOUNDARIES, "boundary")
         limits = read_bounds(
@@ -159,4 +170,7 @@ class KernelDensity(KernelModel[KernelDensityResults]):
         -------
         KernelDensityResults or GroupedResults
         """
+        is_periodic = any(source.variable.period for source in self._dataset.design.inputs.values())
+        if adaptive and is_periodic and self.kernel.profile.radius < np.inf:
+            raise ValueError("With a period, adaptive=True needs the Gaussian kernel.")
         return self._fit(bw, self._options(cov_type, algorithm, adaptive), cov_kwds)

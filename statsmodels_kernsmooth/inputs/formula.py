@@ -17,7 +17,7 @@ from patsy.tokens import python_tokenize
 
 from ..kernels import Kernel
 
-SMOOTH_OPTIONS = ("bw", "kernel", "degree", "span")
+SMOOTH_OPTIONS = ("bw", "kernel", "degree", "period", "span")
 # Signs that other formula languages use, and that patsy leaves to Python, which works on bits.
 _BITWISE = {
     ast.BitOr: "Fixed effects follow one | at the end. For Python's or, write I(a | b).",

@@ -13,6 +13,7 @@ from typing_extensions import override
 from ..base.fitting import Bandwidth, Shares
 from ..base.grouped_results import GroupedResults
 from ..inputs.options import check_probability, lists_keywords
+from ..inputs.period import Period
 from ..inputs.reading import RowOptions
 from ..inputs.types import Exog
 from ..kernels import Kernel
@@ -31,7 +32,7 @@ class LocalQuantile(LocalModel[LocalQuantileResults]):
 
     Parameters
     ----------
-    endog, exog, degree, kernel, weights, freq_weights, missing, by, breaks
+    endog, exog, degree, kernel, weights, freq_weights, missing, by, breaks, period
         As for `LocalPolynomial`.
 
     Notes
@@ -70,9 +71,10 @@ class LocalQuantile(LocalModel[LocalQuantileResults]):
         missing: str = "drop",
         by: ArrayLike | None = None,
         breaks: ArrayLike | None = None,
+        period: Period = None,
     ) -> None:
         rows = RowOptions(weights, freq_weights, by, missing)
-        self._from_arrays(endog, exog, rows, degree=degree, kernel=kernel, breaks=breaks)
+        self._from_arrays(endog, exog, rows, period, degree=degree, kernel=kernel, breaks=breaks)
 
     @lists_keywords
     def fit(

@@ -19,6 +19,7 @@ from ..inputs.dataset import Dataset
 from ..inputs.families import read_family
 from ..inputs.formula import as_regression
 from ..inputs.options import check_count, lists_keywords
+from ..inputs.period import Period
 from ..inputs.reading import RowOptions
 from ..inputs.settings import FitOptions, Settings
 from ..inputs.types import Exog
@@ -90,6 +91,8 @@ class LocalPolynomial(LocalModel[LocalPolynomialResults]):
         Labels of groups, each of which gets a fit of its own.
     breaks : sequence, optional
         Known jump points, across which nothing is smoothed. A row on one lies to its right.
+    period : number or Timedelta, optional
+        The length after which the one smooth's variable comes round again, as 24 hours do.
     family : statsmodels family, optional
         Makes the fit a local likelihood. `endog` may then hold successes and failures.
     offset, exposure : array_like, optional
@@ -131,13 +134,14 @@ class LocalPolynomial(LocalModel[LocalPolynomialResults]):
         missing: str = "drop",
         by: ArrayLike | None = None,
         breaks: ArrayLike | None = None,
+        period: Period = None,
         family: Family | None = None,
         offset: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
     ) -> None:
         rows = RowOptions(weights, freq_weights, by, missing, offset, exposure)
         self._from_arrays(
-            endog, exog, rows, degree=degree, kernel=kernel, breaks=breaks, family=family
+            endog, exog, rows, period, degree=degree, kernel=kernel, breaks=breaks, family=family
         )
 
     @classmethod
@@ -221,12 +225,13 @@ class _FixedDegree(LocalPolynomial):
         missing: str = "drop",
         by: ArrayLike | None = None,
         breaks: ArrayLike | None = None,
+        period: Period = None,
         family: Family | None = None,
         offset: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
     ) -> None:
         rows = RowOptions(weights, freq_weights, by, missing, offset, exposure)
-        self._from_arrays(endog, exog, rows, kernel=kernel, breaks=breaks, family=family)
+        self._from_arrays(endog, exog, rows, period, kernel=kernel, breaks=breaks, family=family)
 
 
 class NadarayaWatson(_FixedDegree):
