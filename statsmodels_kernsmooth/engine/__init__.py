@@ -19,6 +19,7 @@ from .joint_summation import JointSmoother
 from .neighbourhoods import Members, Neighbourhoods
 from .points import Points
 from .quadrature import gauss_points
+from .resolution import cell_width
 from .rows import ALGORITHMS, Rows, Stretch
 from .space import Space
 from .spline import Spline
@@ -46,6 +47,7 @@ __all__ = [
     "Terms",
     "approximate",
     "by_chunks",
+    "cell_width",
     "checked_copy",
     "crowded_edges",
     "gauss_points",

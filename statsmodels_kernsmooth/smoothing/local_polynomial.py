@@ -173,7 +173,7 @@ class LocalFit:
         errors = self.residuals / remainder
         if lone.size:
             others = self.window.curve(self.rows, self.degree, leave_out=True)
-            errors[lone] = self.sample.centred_y[lone] - others(self.sample.x[lone])
+            errors[lone] = self.sample.centred_y[lone] - others(self.sample.targets[lone])
         return errors
 
     def weight_matrix(self, at: Floats) -> Floats:

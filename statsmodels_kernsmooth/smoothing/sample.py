@@ -6,7 +6,7 @@ import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Self, TypedDict
 
 import numpy as np
 
@@ -102,6 +102,11 @@ class Sample:
             weights = weights / weights.max()
             weights /= np.average(weights, weights=self.counts)
         self.weights, self.mass = weights, product(weights, self.counts)
+
+    @property
+    def targets(self) -> Floats:
+        """Each row as a target of a curve."""
+        return self.x
 
     @property
     def examples(self) -> Sample:
@@ -264,7 +269,7 @@ class Sample:
             vars(sample).pop(name, None)
         return sample
 
-    def reweighted(self, y: Floats, factors: Floats | None, precisions: Floats | None) -> Sample:
+    def reweighted(self, y: Floats, factors: Floats | None, precisions: Floats | None) -> Self:
         """Return the rows with another y, and factors on their weights. Quantiles of x stay."""
         sample = copy.copy(self)
         for name in vars(self):
