@@ -9,7 +9,7 @@ bandwidth cannot distort the size.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -50,7 +50,7 @@ class _Scores:
 
     `variances` are those of the residuals, which are otherwise their squares.
 
-    Scores are added up by cell, and then once more times each row of `influence`.
+    Scores are added up by cell, times any `loadings`, and once more times each row of `influence`.
     """
 
     sample: Sample
@@ -59,6 +59,7 @@ class _Scores:
     residuals: Floats | None = None
     influence: Regressors | None = None
     variances: Floats | None = None
+    loadings: Floats | None = None
 
     def _scores(self) -> Floats | None:
         return product(self.residuals, self.sample.mass)
@@ -69,19 +70,37 @@ class _Scores:
         if variances is None and self.residuals is not None:
             variances = sample.mean_squares(self.residuals, 2)
         variances = product(variances, sample.weight_power(2))
-        totals, squares = (
-            np.bincount(self.cells, c, self.n_cells) * 1.0 for c in (scores, variances)
-        )
+        loaded = product(variances, self.loadings)
+        columns = product(scores, self.loadings), product(loaded, self.loadings)
+        totals, squares = (np.bincount(self.cells, c, self.n_cells) * 1.0 for c in columns)
         if self.influence is None or scores is None:
             return totals, np.diag(squares)
-        cross = self.influence.totals(self.cells, variances, self.n_cells).dense()
+        cross = self.influence.totals(self.cells, loaded, self.n_cells).dense()
         moments = np.block([[np.diag(squares), cross.T], [cross, self.influence.gram(variances)]])
         return np.append(totals, self.influence @ scores), moments
+
+    def independent_totals(self) -> Regressors | None:
+        """Return the totals of each cluster, or of each row if the scores are far from normal.
+
+        Loadings give them heavy tails, under which normal draws would reject too seldom.
+        """
+        sample = self.sample
+        if sample.dependence is not None:
+            return self.by_cluster(sample.dependence.independent_groups)
+        is_plain = sample.counts is None and sample.precisions is None
+        if (
+            self.loadings is None
+            or self.variances is None
+            or not is_plain
+            or sample.nobs > _MOST_WILD_CLUSTERS
+        ):
+            return None
+        return replace(self, residuals=np.sqrt(self.variances)).by_cluster(np.arange(len(sample.x)))
 
     def by_cluster(self, clusters: Indices) -> Regressors:
         """Return the totals of each cluster."""
         scores, count = self._scores(), int(clusters.max()) + 1
-        values = np.ones(clusters.size) if scores is None else scores
+        values = product(np.ones(clusters.size) if scores is None else scores, self.loadings)
         totals = Regressors(
             sparse.csr_array((values, (self.cells, clusters)), (self.n_cells, count))
         )
@@ -102,8 +121,7 @@ def _null_draws(
             dependence.covariance(scores.by_cluster(dependence.groups))
         )
         moments = (vectors * values.clip(0)) @ vectors.T  # two ways can give negative variances
-    elif dependence is not None:
-        totals = scores.by_cluster(dependence.independent_groups)
+    elif (totals := scores.independent_totals()) is not None:
         if (count := totals.n_observations) <= _MOST_WILD_CLUSTERS:
             terms = totals.combined(contrast).T
             sizes = np.diff(np.append(np.arange(0, reps, 1000), reps))
@@ -169,8 +187,11 @@ def parametric_form(
     reps: int,
     rng: np.random.Generator,
     variances: Floats | None = None,
+    loadings: Floats | None = None,
 ) -> Outcome:
     """Test that y is linear in rows of regressors, given the residuals of some fit on them.
+
+    The alternative adds a curve, times any `loadings`.
 
     The null is fitted again with each bin weighted by its precision. Otherwise a few noisy rows
     would tilt the fit, by more than their own residuals show, and the quiet rows would reject it.
@@ -181,12 +202,12 @@ def parametric_form(
     influence = regressors.scaled(precisions)
     inverse = inverse_gram(influence.gram(sample.mass, regressors))
     residuals = residuals - regressors.combined(inverse @ (influence @ sample.weighted(residuals)))
-    by_bin = regressors.totals(bins.index, sample.mass, n_bins).dense()
+    by_bin = regressors.totals(bins.index, product(sample.mass, loadings), n_bins).dense()
     if variances is None:
         leverage = regressors.quadratic_forms(inverse) * precisions
         leverage *= 1 if sample.weights is None else sample.weights
         variances = sample.mean_squares(residuals, 2) / (1 - leverage.clip(0, _MOST_LEVERAGE)) ** 2
-    scores = _Scores(sample, bins.index, n_bins, residuals, influence, variances)
+    scores = _Scores(sample, bins.index, n_bins, residuals, influence, variances, loadings)
     contrast = np.hstack([np.eye(n_bins), -(inverse @ by_bin).T])
     return _score_test(scores, bins, contrast / spreads[:, None], reps, rng)
 

@@ -1,7 +1,8 @@
 """Tests of the form of a regression's smooths."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from .._caching import cached_property
 from .._typing import Floats
 from ..engine import serial_blas
 from ..inference.bins import Bins, quantile_bins
-from ..inference.hypotheses import Outcome, equal_groups, parametric_form
+from ..inference.hypotheses import Outcome, any_of, equal_groups, parametric_form
 from ..smoothing.dependence import Clusters
 from ..smoothing.joint_curve import JointWindow
 from ..smoothing.joint_sample import JointSample
@@ -48,6 +49,11 @@ class SmoothTests:
         """The bins along the smooth's variables."""
         return Bins.of_equal_mass(self.sample)
 
+    @property
+    def loadings(self) -> list[Floats | None]:
+        """What each of the smooth's curves is multiplied by; None stands for ones."""
+        return [None]
+
     def _least_squares(self, sample: Sample, rows: Regressors) -> tuple[Regressors, Floats]:
         """Return what any fixed effects leave of some regressors, and the residuals of y."""
         y = sample.centred_y
@@ -73,17 +79,33 @@ class SmoothTests:
         y = sample.centred_y
         return bool(max(residuals.max(), -residuals.min()) <= floor * max(y.max(), -y.min()))
 
-    @serial_blas
     def polynomial(
         self, degree: int, reps: int, rng: np.random.Generator, *, may_jump: bool = True
     ) -> Outcome:
         """Test that the smooth is constant (`degree` 0) or linear (1) between any breaks."""
-        sample, y = self.sample, self.sample.centred_y
-        own = np.vstack([np.ones(y.size), *(Polynomials(sample, 1).at_rows if degree else ())])
+        sample = self.sample
+        own = np.vstack(
+            [np.ones(len(sample.x)), *(Polynomials(sample, 1).at_rows if degree else ())]
+        )
         beyond = [own * (sample.x >= cut) for cut in sample.axis.breaks if may_jump]
+        return self.null([own, *beyond], self.loadings, reps, rng)
+
+    @serial_blas
+    def null(
+        self,
+        own: Sequence[Regressors | Floats],
+        loadings: Sequence[Floats | None],
+        reps: int,
+        rng: np.random.Generator,
+    ) -> Outcome:
+        """Test that the smooth is linear in some regressors, against curves times the loadings.
+
+        The first regressor is the constant.
+        """
+        sample = self.sample
         others = [term.sample for j, term in enumerate(self.fit.smooths) if j != self.number]
         flexible = [Polynomials(rows, _OTHERS_DEGREE, bounded=True).at_rows for rows in others]
-        rows = Regressors.stack(own, *beyond, self.fit.linear.columns, *flexible)
+        rows = Regressors.stack(*own, self.fit.linear.columns, *flexible)
         left, residuals = self._least_squares(sample, rows)
         for _ in range(_NULL_STEPS if self.relinearise else 0):
             assert self.relinearise is not None
@@ -91,7 +113,7 @@ class SmoothTests:
             left, residuals = self._least_squares(sample, rows)
         known = sample.precisions if self.relinearise else None
         variances = None if known is None else np.reciprocal(known)
-        return self.parametric(sample, left, residuals, reps, rng, variances)
+        return self.parametric(sample, left, residuals, reps, rng, variances, loadings)
 
     @serial_blas
     def parametric(
@@ -102,14 +124,14 @@ class SmoothTests:
         reps: int,
         rng: np.random.Generator,
         variances: Floats | None = None,
+        loadings: Sequence[Floats | None] = (),
     ) -> Outcome:
         """Test that the residuals of a least-squares fit have no pattern along the smooth."""
         if self._is_rounding(residuals):
             return Outcome(0.0, 1.0)
         bins = self.bins if sample is self.sample else Bins.of_equal_mass(sample)
-        return parametric_form(
-            self._in_units(sample), bins, regressors, residuals, reps, rng, variances
-        )
+        test = partial(parametric_form, self._in_units(sample), bins, regressors, residuals)
+        return any_of([test(reps, rng, variances, column) for column in loadings or self.loadings])
 
     def significance(self, along: int, reps: int, rng: np.random.Generator) -> Outcome:
         """Test that one variable adds nothing to the smooth's others."""
