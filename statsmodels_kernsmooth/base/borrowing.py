@@ -36,6 +36,10 @@ def _borrow(
             for scale, offset in zip(scales, offsets, strict=False)
         ],
         piles=choice.piles,
+        parts={
+            name: replace(part, windows=part.windows and part.windows.shifted(offsets[0]))
+            for name, part in choice.parts.items()
+        },
     )
 
 

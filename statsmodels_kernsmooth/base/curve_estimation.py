@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self, TypeVar
@@ -34,10 +35,14 @@ _FLAT_WIDTH, _FLAT_SHARE = 5.0, 0.9
 
 @dataclass(frozen=True)
 class Direction:
-    """A variable, by the number of its smooth and its place in that smooth."""
+    """A variable, by the number of its smooth and its place in that smooth.
+
+    `by` names one of that smooth's varying coefficients, or one level's curve.
+    """
 
     number: int = 0
     along: int = 0
+    by: str | None = None
 
 
 class CurveEstimation(Estimation):
@@ -56,7 +61,11 @@ class CurveEstimation(Estimation):
 
     def predict(self, values: Values, deriv: int, direction: Direction) -> tuple[Floats, Mask]:
         """Return what `evaluate` does, and where it only extrapolates."""
-        return self.evaluate(values, deriv, direction), self.extrapolates(values)
+        return self.evaluate(values, deriv, direction), self.is_wild(values, direction)
+
+    def is_wild(self, values: Values, direction: Direction) -> Mask:
+        """Do as `extrapolates` does, for the curve that a direction names."""
+        return self.extrapolates(values)
 
     def extrapolates(self, values: Values) -> Mask:
         """Return where the curve is noisier than one row, or has no row within its window."""
@@ -96,7 +105,7 @@ class CurveEstimation(Estimation):
         return self.variables(direction.number)[direction.along]
 
     def find(self, name: str) -> Direction:
-        """Return the variable with this name, or the first of the smooth with this name."""
+        """Return the variable, the first of the smooth, or the smooth's part with this name."""
         design = self.dataset.design
         for direction in self.directions:
             key = self.key(direction)
@@ -107,8 +116,40 @@ class CurveEstimation(Estimation):
             ]
             if name in names or design.inputs[key].expression.columns == [name]:
                 return direction
+        parts = [part for number in range(len(self.keys)) for part in self.parts(number)]
+        for part in parts:
+            if name in self._part_names(part):
+                return part
         known = [self.variable(direction).name for direction in self.directions]
+        known += map(self.label, parts)
         raise ValueError(f"No smooth has the variable {name!r}. Use one of {known}.")
+
+    def _part_names(self, part: Direction) -> list[str]:
+        """Return a part's names: as it is written, and with the columns' own names."""
+        inputs, smooth = self.dataset.design.inputs, self.dataset.design.smooths[part.number]
+        x, by = self.key(part), str(part.by)
+        plain = [inputs[k].variable.name + by[len(k) :] for k in smooth.by if by.startswith(k)]
+        pairs = itertools.product((x, self.variable(part).name), (by, *plain))
+        return [text for a, b in pairs for text in (f"{a}:{b}", f"s({a}, by={b})", b)]
+
+    def label(self, direction: Direction) -> str:
+        """Return the name of a direction's smooth, or of its part."""
+        design = self.dataset.design
+        if direction.by is None:
+            return design.label(design.smooths[direction.number])
+        return f"{self.key(direction)}:{direction.by}"
+
+    def parts(self, number: int) -> list[Direction]:
+        """Return a smooth's varying coefficients, or its curves for the levels of a factor."""
+        return []
+
+    def is_coefficient(self, direction: Direction) -> bool:
+        """Return whether a direction names a varying coefficient, which has no level of y."""
+        return False
+
+    def at_part(self, values: Values, direction: Direction) -> Values:
+        """Return the values, at the level whose curve a direction names, if any."""
+        return values
 
     def key(self, direction: Direction) -> str:
         """Return the input that a direction stands for."""
@@ -168,9 +209,8 @@ class CurveEstimation(Estimation):
         """Return these values of one variable, with the others of its smooth at typical values."""
         held = {} if self.is_univariate(direction.number) else self.typical_values(direction.number)
         held |= self.held
-        return {key: np.repeat(value, grid.size, axis=0) for key, value in held.items()} | {
-            self.key(direction): grid
-        }
+        values = {key: np.repeat(value, grid.size, axis=0) for key, value in held.items()}
+        return self.at_part(values | {self.key(direction): grid}, direction)
 
     def shared_limits(self, first: Limits, second: Limits) -> Limits:
         """Return the stretch over which to compare two groups, given that of each: either's."""

@@ -61,7 +61,9 @@ class Estimation:
     def emptied(self) -> Self:
         """Return the estimation without any row."""
         # Windows, scales and piles hold values of the rows.
-        choices = [replace(c, windows=None, scales=[], piles=Piles()) for c in self.choices]
+        choices = [
+            replace(c, windows=None, scales=[], piles=Piles(), parts={}) for c in self.choices
+        ]
         return replace(self, dataset=self.dataset.emptied(), dependence=None, choices=choices)
 
     def scaled(self, number: int, factor: float) -> Self:

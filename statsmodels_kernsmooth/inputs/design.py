@@ -49,10 +49,20 @@ def is_matrix(values: object) -> bool:
 
 @dataclass(frozen=True)
 class Smooth:
-    """The inputs of one smooth, and the options that the formula gave it."""
+    """The inputs of one smooth, and the options that the formula gave it.
+
+    Attributes
+    ----------
+    by : tuple of str
+        The inputs whose coefficients vary along the smooth's variable.
+    has_baseline : bool
+        Whether the formula also has the smooth without ``by``.
+    """
 
     keys: tuple[str, ...]
     options: dict[str, Any] = field(default_factory=dict)
+    by: tuple[str, ...] = ()
+    has_baseline: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +89,18 @@ class Design:
     @property
     def predictors(self) -> list[str]:
         """The inputs that new data must supply."""
-        return list(dict.fromkeys([*(k for s in self.smooths for k in s.keys), *self.linear_keys]))
+        smoothed = [key for smooth in self.smooths for key in (*smooth.keys, *smooth.by)]
+        return list(dict.fromkeys([*smoothed, *self.linear_keys]))
+
+    def supplied(self, data: object, keys: Sequence[str]) -> list[str]:
+        """Return those of some inputs that new data has the columns for."""
+        names = set(column_names(data)) if is_frame(data) else set()
+        sources = {key: self.inputs[key] for key in keys}
+        return [
+            key
+            for key, source in sources.items()
+            if source.variable.name in names or set(source.expression.columns) <= names
+        ]
 
     def keys_for(self, data: object) -> list[str]:
         """Return the predictors, and the fixed effects whose columns new data has."""

@@ -10,6 +10,7 @@ from .._typing import Floats
 from ..inference.bins import quantile_bins
 from ..smoothing.local_polynomial import LocalFit
 from ..smoothing.sample import Sample, product
+from ..smoothing.varying.sample import VaryingSample
 from .additive import AdditiveFit
 from .local_variance import GRID_STEPS, by_grid
 from .residuals import Residuals, Shape
@@ -63,4 +64,12 @@ class ModelVariances(Residuals):
         places = np.cumsum(steps) - steps / 2
         observed, expected = by_grid(places)(columns)
         dispersion = (observed / expected.clip(1e-300))[places.round().astype(np.intp)]
-        return dispersion[bins] / self.precisions, self._shape
+        variances = dispersion[bins] / self.precisions
+        strata = sample.multipliers.strata if isinstance(sample, VaryingSample) else None
+        for rows in strata or ():  # groups that a coefficient compares may differ in dispersion
+            seen, due = (sample.weighted(c, 2)[rows].sum() for c in (squares, df * variances))
+            count = np.sum(
+                self.events[rows] * (1 if sample.counts is None else sample.counts[rows])
+            )
+            variances[rows] *= 1 + (seen / max(due, 1e-300) - 1) * min(count / _POOLED_EVENTS, 1)
+        return variances, self._shape

@@ -7,6 +7,7 @@ import numpy as np
 from .._typing import Floats
 from ..smoothing.regressors import Regressors, inverse_gram
 from ..smoothing.sample import Sample
+from ..smoothing.varying.sample import VaryingSample
 
 # A squashed x is nearly x over the bulk, and levels off at this many standard deviations.
 _BOUND = 3
@@ -16,6 +17,7 @@ class Polynomials:
     """Centred powers of each continuous variable, and an indicator for each factor level.
 
     With `bounded`, powers above one are of a squashed x, so that far rows cannot dominate.
+    If the rows have multipliers, those follow, alone and times each power.
     """
 
     def __init__(self, sample: Sample, degree: int, *, bounded: bool = False) -> None:
@@ -26,11 +28,17 @@ class Polynomials:
         ]
         # How many functions each variable has.
         self.sizes = [degree if f is None else f.positions.size - 1 for f in sample.factors]
-        self.at_rows = self._raw(sample.x)
+        self.at_rows = self._raw(sample.targets)
         self._means = np.array([sample.mean(row) for row in self.at_rows]).reshape(-1, 1)
         self.at_rows -= self._means
 
     def _raw(self, at: Floats, deriv: int = 0, along: int = 0) -> Floats:
+        if not isinstance(self.sample, VaryingSample):
+            return self._powers(at, deriv, along)
+        powers, contrasts = self._powers(at[:, 0], deriv, along), at.T[1:]
+        return np.vstack([*(c * powers for c in contrasts), contrasts[1:] * (deriv == 0)])
+
+    def _powers(self, at: Floats, deriv: int, along: int) -> Floats:
         factors, columns = self.sample.factors, at.reshape(len(at), len(self._scales)).T
         out = np.zeros((sum(self.sizes), len(at)))
         for number, rows in enumerate(np.split(out, np.cumsum(self.sizes)[:-1])):
@@ -56,7 +64,8 @@ class Polynomials:
 
     def __call__(self, at: Floats, deriv: int = 0, along: int = 0) -> Floats:
         """Return a row for each function, or for its derivative if they are not `bounded`."""
-        return self._raw(at, deriv, along) - (0 if deriv else self._means)
+        constants = at[:, 1] if isinstance(self.sample, VaryingSample) else 1
+        return self._raw(at, deriv, along) - (0 if deriv else self._means * constants)
 
 
 class Projection:

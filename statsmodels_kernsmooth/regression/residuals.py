@@ -42,6 +42,9 @@ class Shape:
 class Residuals:
     """What a model's residuals say about its errors, along one of its smooths."""
 
+    # How many rows a pooled variance rests on.
+    neighbours = POOLED_NEIGHBOURS
+
     def __init__(self, fit: AdditiveFit, term: LocalFit) -> None:
         self.fit, self.term, self.sample = fit, term, term.sample
 

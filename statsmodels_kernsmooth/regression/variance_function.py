@@ -12,6 +12,7 @@ from ..smoothing.axis_curve import AxisCurve
 from ..smoothing.joint_curve import JointWindow
 from ..smoothing.search import Limits, minimise
 from ..smoothing.search_rows import SearchRows
+from ..smoothing.varying.sample import VaryingSample
 from .residuals import UNBIASED_POWER, Residuals
 
 _POOLED = 2  # the column after the mass and the squared residuals
@@ -45,4 +46,7 @@ def variance_curve(residuals: Residuals, known: Floats | float) -> Callable[[Flo
     lowest = max(min(sample.spread or span, span) / math.sqrt(sample.effective_size), span * 1e-6)
     limits = Limits(min(lowest, span / 10), min(4 * lowest, span / 10), span)
     bandwidth = minimise(deviance, limits, "", ratio=_SCAN_RATIO, refine=False).bandwidth
-    return AxisCurve(residuals.term.curve().with_columns(pooled), smoother, bandwidth)
+    curve = AxisCurve(residuals.term.curve().with_columns(pooled), smoother, bandwidth)
+    if isinstance(sample, VaryingSample):
+        return lambda at: curve(at[:, 0].copy())
+    return curve

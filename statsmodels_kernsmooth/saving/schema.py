@@ -89,7 +89,9 @@ INPUT = Record(
     coding=Key("coding", EXPRESSION),
 )
 # A smooth's options have become settings and choices by the time that there are results.
-SMOOTH = Record(Smooth, keys="keys")
+SMOOTH = Record(
+    Smooth, keys="keys", by=Key("by", default=()), has_baseline=Key("has_baseline", default=True)
+)
 DESIGN = Record(
     Design,
     inputs=Key("inputs", INPUT.each()),
@@ -145,7 +147,7 @@ PILES = Record(
 DEPENDENCE_KINDS = Kinds({"clusters": CLUSTERS, "two_way": TWO_WAY, "periods": PERIODS})
 WINDOW_KINDS = Kinds({"sparsity": WINDOWS, "spans": SPANS})
 TRANSFORM_KINDS = Kinds({"asinh": ASINH})
-CHOICE = Record(
+CHOICE: Record = Record(
     Choice,
     bandwidths="bandwidths",
     method="method",
@@ -157,6 +159,9 @@ CHOICE = Record(
     widens="widens",
     scales=Key("scales", TRANSFORM_KINDS.each()),
     piles=Key("piles", PILES),
+    parts=Key(
+        "parts", Codec(lambda part: CHOICE.write(part), lambda s: CHOICE.read(s)).each(), default={}
+    ),
 )
 
 TABLE = Record(Table, headers="headers", rows="rows")

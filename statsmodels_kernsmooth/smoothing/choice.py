@@ -34,6 +34,8 @@ class Choice:
         For a density, the scale on which each variable is smoothed; empty if none is changed.
     piles : Piles
         The point masses and heaps of a density's first variable.
+    parts : dict
+        The choice of each level that has its own curve, with bandwidths as multiples of these.
     """
 
     bandwidths: Floats
@@ -46,6 +48,7 @@ class Choice:
     widens: bool = False
     scales: list[Asinh | None] = field(default_factory=list)
     piles: Piles = field(default_factory=Piles)
+    parts: dict[str, Choice] = field(default_factory=dict)
 
     @property
     def widths(self) -> Floats:

@@ -25,7 +25,7 @@ KEYS = {
     "VARIABLE": "name kind origin zone levels positions",
     "EXPRESSION": "code columns variables is_local transforms",
     "INPUT": "expression variable coding",
-    "SMOOTH": "keys",
+    "SMOOTH": "keys by? has_baseline?",
     "DESIGN": "inputs response smooths linear formula absorbed?",
     "CONDENSED": "extras resolution examples n_rows",
     "DATASET": "design values weights counts by groups index source_size source_rows dropped "
@@ -39,7 +39,7 @@ KEYS = {
     "SPANS": "share runs unit",
     "ASINH": "centre width gain",
     "PILES": "point_masses heaps shares positions",
-    "CHOICE": "bandwidths method criterion scores limit degree windows widens scales piles",
+    "CHOICE": "bandwidths method criterion scores limit degree windows widens scales piles parts?",
     "TABLE": "headers rows",
     "REPORT": "title tables notes",
     "ESTIMATES": "names values covariance df use_t shares labelled",

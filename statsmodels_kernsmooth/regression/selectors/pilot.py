@@ -115,6 +115,11 @@ def _precisions(cells: Cells) -> tuple[Floats, float, float]:
     return independent * say / variances, within_df if is_known else 0.0, shared
 
 
+def row_variances(cells: Cells) -> Floats:
+    """Return the variance of a row in each cell, up to a constant, from the scatter around it."""
+    return cells.size / _precisions(cells)[0]
+
+
 def _from_model(cells: Cells, least: float) -> tuple[Floats, float, float]:
     """Do as `_precisions` does, where a model gives the variances but for a dispersion.
 

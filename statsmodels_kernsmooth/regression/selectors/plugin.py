@@ -52,12 +52,12 @@ class Candidate:
     distance: float
 
 
-def nearest(task: Task, given: Choice | None = None) -> Choice:
+def nearest(task: Task, given: Choice | None = None, kind: type[PlugIn] | None = None) -> Choice:
     """Return the degree and windows nearest to the pilot; of equal ones, the first.
 
     A `given` bandwidth stays, and then only its degree and how it varies are chosen.
     """
-    plugin = _PlugIn(task)
+    plugin = (kind or PlugIn)(task)
     degrees = task.degrees[:1] + tuple(filter(plugin.can_be_tamed, task.degrees[1:]))
     # Where the bandwidth is set and is asked to vary, it does.
     powers = _POWERS[:1] if not task.varies else _POWERS[1:] if given else _POWERS
@@ -71,7 +71,7 @@ def nearest(task: Task, given: Choice | None = None) -> Choice:
     return replace(choice, bandwidths=np.array([bandwidth]), windows=windows)
 
 
-class _PlugIn:
+class PlugIn:
     """Compares local polynomials with one sample's pilot."""
 
     def __init__(self, task: Task) -> None:
@@ -92,6 +92,7 @@ class _PlugIn:
         )
         mass, _, totals, inner_mass = self.points.columns
         is_used = inner_mass > 0
+        self.runs, self.is_used = runs, is_used
         self.at, self.truth = self.points.x[is_used], (totals / mass)[is_used]
         self.shares = inner_mass[is_used] / inner_mass.sum()
         self.lengths = cells.sparsity(self.at) / self.unit

@@ -1,5 +1,7 @@
 """Cross-validation and AICc for a local polynomial in one variable, from sums over points."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
 
@@ -25,15 +27,17 @@ _LEAST_NODE_REMAINDER = 0.05
 _USUAL_WINDOWS, _LEAST_STEPS = 150, 0.2
 
 
-def cv_ls(sample: Sample, kernel: Kernel, degree: int) -> Selection:
+def cv_ls(
+    sample: Sample, kernel: Kernel, degree: int, kind: type[Scores] | None = None
+) -> Selection:
     """Minimise the mean squared leave-one-out error."""
-    scores = Scores(sample, kernel, degree)
+    scores = (kind or Scores)(sample, kernel, degree)
     return scores.minimise(scores.cross_validation, "cross-validated mean squared error")
 
 
-def aic(sample: Sample, kernel: Kernel, degree: int) -> Selection:
+def aic(sample: Sample, kernel: Kernel, degree: int, kind: type[Scores] | None = None) -> Selection:
     """Minimise the corrected AIC of Hurvich, Simonoff and Tsai (1998)."""
-    scores = Scores(sample, kernel, degree)
+    scores = (kind or Scores)(sample, kernel, degree)
     found = scores.minimise(scores.aicc, "AICc")
     bandwidths, values = found.scores
     return replace(found, scores=np.array([bandwidths, np.log(values.clip(1e-300))]))
@@ -141,8 +145,12 @@ class Scores:
             return self.aicc(bandwidth, True)
         # Heavy weights raise the optimism of a weighted fit, as fewer observations would.
         share = float(leverage @ targets.columns[self.squared or MASS]) / sample.nobs
-        penalty = aicc_penalty(share, sample.effective_size)
-        return mean_square * math.exp(penalty) if penalty < 200 else math.inf
+        return penalised(mean_square, aicc_penalty(share, sample.effective_size))
+
+
+def penalised(mean_square: float, penalty: float) -> float:
+    """Return the exponential of AICc, without overflow."""
+    return mean_square * math.exp(penalty) if penalty < 200 else math.inf
 
 
 def aicc_penalty(share: float, size: float) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from ..._typing import Floats, Mask
@@ -19,6 +19,8 @@ class Positions:
     linear: Regressors | None = None  # departures of the linear columns from their means
     # The variance that the level takes from averaging over sampled units, and how many those are.
     unit_variance: tuple[float, float] | None = None
+    # Whether the targets ask for a difference between fits, in which the level of y cancels.
+    is_contrast: bool = False
 
     @property
     def size(self) -> int:
@@ -30,7 +32,7 @@ class Positions:
         values = {key: column[rows] for key, column in self.values.items()}
         smooths = [None if at is None else at[rows] for at in self.smooths]
         linear = None if self.linear is None else self.linear.take(rows)
-        return Positions(values, smooths, linear, self.unit_variance)
+        return replace(self, values=values, smooths=smooths, linear=linear)
 
 
 class Term(Protocol):
