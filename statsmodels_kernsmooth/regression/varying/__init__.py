@@ -1,0 +1,1 @@
+"""Smooths with ``by``: coefficients that vary along a variable, and a curve for each level."""
