@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,6 +50,10 @@ class CurveResults(KernelResults[CurveEstimationT]):
     def _curve_name(self, deriv: int) -> str:
         """Return what an axis calls the curve."""
         raise NotImplementedError
+
+    def _name_of(self, direction: Direction, deriv: int) -> str:
+        """Return what an axis calls the curve that a direction names."""
+        return self._curve_name(deriv)
 
     def _points(self, exog: Exog | None, keys: Sequence[str] | None = None) -> NewRows:
         """Return the rows to evaluate the curve at."""
@@ -118,7 +123,7 @@ class CurveResults(KernelResults[CurveEstimationT]):
             With several variables, a column for each.
         """
         estimation = self._estimation
-        rows = self._points(exog, [key for keys in estimation.keys for key in keys])
+        rows = self._points(exog, self._inputs_of(exog, range(len(estimation.keys))))
         widths = np.hstack(
             [estimation.local_bandwidths(rows.values, j) for j in range(len(estimation.keys))]
         )
@@ -133,6 +138,15 @@ class CurveResults(KernelResults[CurveEstimationT]):
             return table
         columns = [scale.decode(column) for scale, column in zip(scales, table.T, strict=True)]
         return pd.DataFrame(dict(enumerate(columns)), rows.index).set_axis(names, axis=1)
+
+    def _inputs_of(self, exog: Exog | None, numbers: Iterable[int]) -> list[str]:
+        """Return some smooths' variables, and those of their multipliers that `exog` holds."""
+        estimation, keys = self._estimation, list[str]()
+        design = estimation.dataset.design
+        for number in numbers:
+            by = design.smooths[number].by
+            keys += [*estimation.keys[number], *(by if exog is None else design.supplied(exog, by))]
+        return keys
 
     def _request(
         self, exog: Exog | None, deriv: int, term: str | None, *, default_grid: bool
@@ -150,7 +164,12 @@ class CurveResults(KernelResults[CurveEstimationT]):
             known = {key: column[is_known] for key, column in values.items()}
             rows = NewRows(known, None, None, is_default=True)
         else:
-            keys = estimation.keys[estimation.find(term).number] if term else None
+            keys = None
+            if term:
+                found = estimation.find(term)
+                keys = (
+                    [estimation.key(found)] if found.by else self._inputs_of(exog, [found.number])
+                )
             rows = self._points(exog, keys)
             rows = (
                 NewRows({key: rows.values[key] for key in keys}, rows.is_complete, rows.index)
@@ -158,6 +177,7 @@ class CurveResults(KernelResults[CurveEstimationT]):
                 else rows
             )
             direction = self._direction(term, rows if deriv != 0 else None)
+            rows = replace(rows, values=estimation.at_part(rows.values, direction))
         return rows, self._check_deriv(deriv, direction), direction
 
     def _band(
@@ -171,9 +191,10 @@ class CurveResults(KernelResults[CurveEstimationT]):
         """Return a band; `draws` are its method, reps, rng and wild weights."""
         estimation, at = self._estimation, rows.values
         band = make_band(estimation, lambda e: e.pointwise(at, deriv, direction), at, alpha, *draws)
-        self._checked(band.lower, None if rows.is_default else estimation.extrapolates(at))
+        self._checked(band.lower, None if rows.is_default else estimation.is_wild(at, direction))
         design = estimation.dataset.design
-        return Band(band, rows, design, self._curve_name(deriv), alpha, is_contrast=deriv > 0)
+        name, is_contrast = self._name_of(direction, deriv), estimation.is_coefficient(direction)
+        return Band(band, rows, design, name, alpha, is_contrast=is_contrast or deriv > 0)
 
     def _line(self, term: str | None, what: str) -> int:
         """Return the number of a smooth that must be in one continuous variable."""
@@ -230,7 +251,9 @@ class CurveResults(KernelResults[CurveEstimationT]):
             estimation.highest_derivative(number) > 0
             and estimation.settings.boundary != "transform"
         )
-        return curves.sensitivity(fig, estimation, number, self._curve_name(0), slopes=slopes)
+        direction = self._direction(term)
+        name = self._name_of(direction, 0)
+        return curves.sensitivity(fig, estimation, direction, name, slopes=slopes)
 
     def jumps(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return the jump at each break: the limit from the right less that from the left.

@@ -33,8 +33,6 @@ if TYPE_CHECKING:
 
 
 ResultsT = TypeVar("ResultsT", bound=CurveResults)
-# More bands than this hide each other.
-_MOST_BANDS = 5
 
 
 class GroupedResults(Presentable, Mapping[Hashable, ResultsT]):
@@ -125,7 +123,7 @@ class GroupedResults(Presentable, Mapping[Hashable, ResultsT]):
 
         band = make_band(grouping.whole, curve, rows.values, alpha, method, reps, rng, wild_weights)
         first._checked(band.lower)
-        name = f"{first._curve_name(deriv)}: {a} less {b}"
+        name = f"{first._name_of(direction, deriv)}: {a} less {b}"
         return Band(band, rows, grouping.whole.dataset.design, name, alpha, is_contrast=True)
 
     def test_equal(
@@ -165,17 +163,12 @@ class GroupedResults(Presentable, Mapping[Hashable, ResultsT]):
         -------
         Figure
         """
-        first = self._parts[0]
-        parts = dict(zip(map(str, self._labels), self._estimations, strict=True))
-        level = check_probability(alpha, "alpha") if len(parts) <= _MOST_BANDS else None
-        return comparisons.overlay(
-            canvas.single(ax),
-            parts,
-            first._direction(term),
-            first._curve_name(0),
-            self._name,
-            level,
-        )
+        first, alpha = self._parts[0], check_probability(alpha, "alpha")
+        direction = first._direction(term)
+        pairs = zip(self._labels, self._estimations, strict=True)
+        parts = {str(label): (estimation, direction) for label, estimation in pairs}
+        name = first._name_of(direction, 0)
+        return comparisons.overlay(canvas.single(ax), parts, name, self._name, alpha)
 
     def _group_table(self) -> Table:
         rows = []

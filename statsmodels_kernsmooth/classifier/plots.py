@@ -22,7 +22,13 @@ def class_densities(axes: Sequence[Axes], estimation: ClassifierEstimation) -> F
     for ax, densities in zip(axes, estimation.densities, strict=False):
         parts = dict(zip(map(str, estimation.levels), densities, strict=True))
         name = "density" if densities[0].is_univariate() else "probability"
-        overlay(ax, parts, Direction(), name, estimation.label.name, None)
+        overlay(
+            ax,
+            {k: (part, Direction()) for k, part in parts.items()},
+            name,
+            estimation.label.name,
+            None,
+        )
     return canvas.figure_of(axes[0])
 
 

@@ -165,7 +165,7 @@ def diagnostics(fig: Figure | None, estimation: DensityEstimation) -> Figure:
     axes = canvas.grid(fig, 5, 3) if estimation.varies() else canvas.grid(fig, 4, 2)
     _histogram(axes[0], estimation)
     _distribution_function(axes[1], estimation)
-    curves.family(axes[2], estimation, 0, np.array([0.5, 1, 2]), density_name(estimation))
+    curves.family(axes[2], estimation, Direction(), np.array([0.5, 1, 2]), density_name(estimation))
     curves.criterion(axes[3], estimation)
     if estimation.varies():
         curves.windows(axes[4], estimation)

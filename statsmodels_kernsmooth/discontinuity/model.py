@@ -120,7 +120,7 @@ class RegressionDiscontinuity(KernelModel[RegressionDiscontinuityResults]):
     @staticmethod
     def _arrange(parsed: ParsedFormula, formula: str) -> ParsedFormula:
         smooths = as_regression(parsed, formula).smooths
-        if len(smooths) > 1 or len(smooths[0].variables) > 1:
+        if len(smooths) > 1 or len(smooths[0].variables) > 1 or smooths[0].by:
             raise ValueError(
                 f"{formula!r} must have one s(), around the running variable alone. Add "
                 "covariates as linear terms, as in 'y ~ s(x) + z'."

@@ -28,10 +28,17 @@ _BITWISE = {
 
 @dataclass(frozen=True)
 class ParsedSmooth:
-    """The variables of one ``s()``, and its own options."""
+    """The variables of one ``s()``, and its own options; see `Smooth` for the rest."""
 
     variables: list[ast.expr]
     options: dict[str, object] = field(default_factory=dict)
+    by: list[ast.expr] = field(default_factory=list)
+    has_baseline: bool = True
+
+    @property
+    def code(self) -> str:
+        """The variables, as they are written."""
+        return ", ".join(map(ast.unparse, self.variables))
 
 
 @dataclass(frozen=True)
@@ -162,11 +169,14 @@ def _smooth(call: ast.Call, namespace: Mapping[str, object]) -> ParsedSmooth:
     code = ast.unparse(call)
     if not call.args:
         raise ValueError(f"{code} needs a variable, as in s(x).")
-    options = {}
+    options, by = {}, []
     for keyword in call.keywords:
+        if keyword.arg == "by":
+            by.append(_multiplier(call, keyword.value))
+            continue
         if keyword.arg not in SMOOTH_OPTIONS:
             raise TypeError(
-                f"Unknown option {keyword.arg!r} in {code}. Use {', '.join(SMOOTH_OPTIONS)}."
+                f"Unknown option {keyword.arg!r} in {code}. Use {', '.join(SMOOTH_OPTIONS)}, by."
             )
         try:
             value = patsy.EvalEnvironment([namespace]).eval(ast.unparse(keyword.value))
@@ -174,7 +184,52 @@ def _smooth(call: ast.Call, namespace: Mapping[str, object]) -> ParsedSmooth:
             raise ValueError(f"Cannot evaluate {keyword.arg} in {code}: {error}.") from None
         # A kernel can be pickled, unlike the lambda that it may be made from.
         options[str(keyword.arg)] = Kernel.coerce(value) if keyword.arg == "kernel" else value
-    return ParsedSmooth(list(call.args), options)
+    return ParsedSmooth(list(call.args), options, by, has_baseline=not by)
+
+
+def _multiplier(call: ast.Call, node: ast.expr) -> ast.expr:
+    """Check what a smooth's ``by`` names."""
+    code, moderator = ast.unparse(call), ast.unparse(call.args[0])
+    if len(call.args) > 1:
+        raise ValueError(f"A coefficient varies along one variable, but {code} has more.")
+    if isinstance(node, ast.Constant | ast.List | ast.Tuple):
+        raise ValueError(
+            f"by must name one column, without quotes, but it is {ast.unparse(node)} in {code}. "
+            f"For several, write s({moderator}, by=a) + s({moderator}, by=b)."
+        )
+    return node
+
+
+def _joined(smooths: list[ParsedSmooth]) -> list[ParsedSmooth]:
+    """Gather the smooths of a variable that has varying coefficients into one."""
+    moderators = {smooth.code for smooth in smooths if smooth.by}
+    joined: dict[str | int, ParsedSmooth] = {}
+    for number, smooth in enumerate(smooths):
+        key = smooth.code if smooth.code in moderators else number
+        first = joined.get(key, ParsedSmooth(smooth.variables, has_baseline=False))
+        for name in first.options.keys() & smooth.options.keys():
+            if repr(first.options[name]) != repr(smooth.options[name]):
+                raise ValueError(f"The smooths of {key} are one fit, so they take one {name}.")
+        has_baseline, options = (
+            first.has_baseline or smooth.has_baseline,
+            first.options | smooth.options,
+        )
+        joined[key] = ParsedSmooth(smooth.variables, options, first.by + smooth.by, has_baseline)
+    multipliers = [ast.unparse(node) for smooth in smooths for node in smooth.by]
+    if repeated := next((code for code in multipliers if multipliers.count(code) > 1), None):
+        raise ValueError(
+            f"by={repeated} is in two smooths, which cannot both hold its average effect. Keep "
+            f"one, and let the other variable interact linearly, as in w + w:{repeated}."
+        )
+    return list(joined.values())
+
+
+def _check_constant_coefficients(parsed: ParsedFormula, formula: str) -> None:
+    if any(smooth.by for smooth in parsed.smooths):
+        raise ValueError(
+            f"Only a regression takes by= inside s(), as {formula!r} has it. For a fit to each "
+            "group, pass by= to the model."
+        )
 
 
 def parse(
@@ -201,7 +256,7 @@ def parse(
         elif nodes:
             linear.append(tuple(factor.code for factor in term.factors))
     response, failures, *_ = *map(syntax, responses), None, None
-    return ParsedFormula(response, smooths, linear, failures, absorbed)
+    return ParsedFormula(response, _joined(smooths), linear, failures, absorbed)
 
 
 def as_regression(
@@ -209,6 +264,8 @@ def as_regression(
 ) -> ParsedFormula:
     """Check a formula that has a response; with `one_smooth` it may have no other terms."""
     right = [":".join(term) for term in parsed.linear]
+    if one_smooth:
+        _check_constant_coefficients(parsed, formula)
     if parsed.response is None:
         raise ValueError(f"{formula!r} has no response. Write it as 'y ~ s(x)'.")
     if not parsed.smooths or (one_smooth and (right or len(parsed.smooths) > 1)):
@@ -225,6 +282,7 @@ def as_regression(
 
 
 def _bare_smooths(parsed: ParsedFormula, formula: str) -> list[ParsedSmooth]:
+    _check_constant_coefficients(parsed, formula)
     if any(len(term) > 1 for term in parsed.linear) or not (parsed.smooths or parsed.linear):
         raise ValueError(f"{formula!r} must list its variables with +, as in '~ x + z'.")
     return parsed.smooths + [ParsedSmooth([syntax(term[0])]) for term in parsed.linear]

@@ -201,6 +201,8 @@ def read_partitions(
         raise refusal("subset", "Filter the frame instead, as in frame[frame.year > 2000].")
     if parsed.linear or [len(smooth.variables) for smooth in parsed.smooths] != [1]:
         raise refusal("A model with more than one smooth variable, or with linear terms,")
+    if parsed.smooths[0].by:
+        raise refusal("A varying coefficient")
     if options.offset is not None or options.exposure is not None:
         raise refusal("An offset or exposure")
     if parsed.absorbed:

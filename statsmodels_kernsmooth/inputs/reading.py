@@ -120,7 +120,10 @@ def design_of(
     response = add(parsed.response) if parsed.response else None
     if parsed.failures:
         add(parsed.failures, FAILURES)
-    smooths = [Smooth(tuple(map(add, s.variables)), s.options) for s in parsed.smooths]
+    smooths = [
+        Smooth(tuple(map(add, s.variables)), s.options, tuple(map(add, s.by)), s.has_baseline)
+        for s in parsed.smooths
+    ]
     linear = [tuple(add(syntax(code)) for code in term) for term in parsed.linear]
     # A variable may be both a regressor and, as a factor, a fixed effect.
     absorbed = [add(node, f"{ABSORBED}{ast.unparse(node)}") for node in parsed.absorbed]
@@ -295,7 +298,9 @@ class _Reader:
         if np.ndim(raw) == 0 or len(raw) != self.size:
             raise ValueError(f"{key} must give one value for each of the {self.size} rows.")
         if is_matrix(raw):
-            if key == self.design.response or any(key in s.keys for s in self.design.smooths):
+            if key == self.design.response or any(
+                key in s.keys + s.by for s in self.design.smooths
+            ):
                 raise ValueError(f"{key} has several columns, so it can only be a linear term.")
             return source, self._checked(np.asarray(raw, dtype=float), name, ignored)
         is_response = key == self.design.response and self.response_kind in _NUMERIC_KINDS

@@ -92,7 +92,10 @@ class QuantileEstimation(ScoredEstimation):
 
     @cached_property
     def _coordinates(self) -> list[Coordinate]:
-        return [Coordinate(part) for sample in self.samples for part in sample.marginals]
+        parts = [part for sample in self.samples for part in sample.marginals]
+        others = [z for coding in self.codings.values() for z in coding.multipliers.variables]
+        # Multipliers come first, or their groups' changing shares would pass for a trend in x.
+        return [*map(Coordinate, [Sample(z, **parts[0].row_options) for z in others] + parts)]
 
     def _loss(self, predictor: Floats, smoothing: Smoothing) -> SmoothedLoss:
         residuals = self.y - predictor
@@ -132,7 +135,7 @@ class QuantileEstimation(ScoredEstimation):
 
     @property
     def _is_local(self) -> bool:
-        return self.is_lone and self.is_univariate()
+        return self.is_lone and self.is_univariate() and not self.codings
 
     @cached_property
     @override
@@ -243,6 +246,8 @@ class QuantileEstimation(ScoredEstimation):
 
     @override
     def evaluate(self, values: Values, deriv: int, direction: Direction) -> Floats:
+        if self.is_coefficient(direction):
+            return self.terms_at(values, deriv, direction)
         return self._in_order(lambda fit, k: fit.terms_at(values, k, direction), deriv)
 
     @cached_property

@@ -20,6 +20,8 @@ def fan(
     ax: Axes, fits: Sequence[QuantileEstimation], direction: Direction, title: str = ""
 ) -> None:
     """Draw the rows and the curves, shading between levels that lie equally far from the ends."""
+    if direction.by:
+        raise ValueError("A fan shows whole fits. For this curve, use results[q].plot_partial().")
     middle = min(fits, key=lambda fit: abs(fit.q - 0.5))
     variable, values = middle.variable(direction), middle.slice_along(direction, whole=True)
     x, shown = (

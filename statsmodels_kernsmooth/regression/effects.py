@@ -8,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from .._typing import Floats, Indices
+from .._typing import Floats, Indices, Mask
 from ..base.curve_estimation import Direction
 from ..engine import MASS, VALUES, serial_blas
 from ..smoothing.axis_curve import AxisWindow
@@ -17,6 +17,8 @@ from ..smoothing.joint_curve import JointWindow
 from ..smoothing.local_polynomial import LocalFit
 from ..smoothing.regressors import Regressors
 from ..smoothing.sample import Sample, product
+from ..smoothing.varying.joint import SharedWindow
+from ..smoothing.varying.levels import LevelWindows
 from .additive import AdditiveFit
 from .inference import RegressionInference
 from .terms.absorbed import Absorbed
@@ -173,7 +175,7 @@ def _slope_corrector(term: LocalFit, along: int) -> Curve:
     Their corrector therefore has one more degree or, where that is slow, narrower windows.
     """
     window, plain = term.window, term.curve(1, along)
-    if isinstance(window, AxisWindow) and window.windows:
+    if isinstance(window, AxisWindow | SharedWindow | LevelWindows) and window.windows:
         return window.curve(term.rows, max(term.degree, 1) + 1, 1, corrected=True, size=plain.size)
     if isinstance(window, JointWindow) and window.multiples:
         window = _narrowed(window, along, _NARROWER).widened(term.sample, term.degree)
@@ -188,10 +190,12 @@ def average_effect(
     at: Floats,
     contrast: Stencil | None,
     factors: Floats | None = None,
+    left_out: Mask | bool = False,
 ) -> Effect:
     """Return the mean, over targets that pair with the rows, of a smooth's slope or contrast.
 
-    The mean has the weights of `rows`, and each target's effect is multiplied by its factor.
+    The mean has the weights of `rows`, and each target's effect is multiplied by its factor. It
+    skips targets that are `left_out`, and those at which the effect is not identified.
 
     A mean's standard error is far smaller than a curve's, so the curve's bias would swamp it.
     Adding the same mean for a local fit to the residuals removes that bias, and adds nothing when
@@ -217,11 +221,11 @@ def average_effect(
 
     # These values are only averaged, so six digits are plenty.
     floors = [1e4 * corrector.size] * 2
-    is_rows = at is sample.x
+    is_rows = at is sample.targets
     first, second = curve.at_rows(both, floors) if is_rows else curve.interpolated(both, at, floors)
     if contrast is None:
         first[_erratic_rows(term, at, along)] = np.nan
-    is_known = np.isfinite(first + second)
+    is_known = np.isfinite(first + second) & np.logical_not(left_out)
     share = 1.0
     if factors is not None:
         first, second = first * factors, second * factors
@@ -233,7 +237,7 @@ def average_effect(
     loads = product(rows.mass, factors)
     mean, added = rows.mean(first) / share, corrector.transposed(at, loads, moves)
     influence = curve.transposed(at, loads, stencil) + added
-    influence -= curve.transposed(sample.x, sample.weighted(added))
+    influence -= curve.transposed(sample.targets, sample.weighted(added))
     influence /= sample.nobs
     first -= mean
     if share < 1:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar, Protocol, Self
 
 import numpy as np
@@ -12,9 +13,10 @@ from typing_extensions import override
 
 from .._caching import cached_property
 from .._typing import Floats, Mask
-from ..base.curve_estimation import CurveEstimation, Direction, Limits, Values
+from ..base.curve_estimation import Direction, Limits, Values
 from ..engine import MASS
 from ..exceptions import BandwidthWarning, warn
+from ..inference.hypotheses import Outcome
 from ..inference.intervals import Pointwise
 from ..inputs.linear_terms import LinearTerms
 from ..smoothing.axis_curve import AxisWindow
@@ -23,6 +25,7 @@ from ..smoothing.joint_curve import JointWindow
 from ..smoothing.local_polynomial import LocalFit, Window
 from ..smoothing.regressors import Regressors
 from ..smoothing.sample import Sample
+from ..smoothing.varying.joint import SharedWindow
 from .additive import AdditiveFit
 from .inference import RegressionInference
 from .selection import AUTO as AUTO
@@ -35,6 +38,8 @@ from .terms import Positions, Term
 from .terms.absorbed import Absorbed, Within
 from .terms.linear import Linear
 from .terms.smooth import Concurvity, Smooth
+from .varying.estimation import VaryingEstimation
+from .varying.specification import ZERO, VaryingTests, tests_of
 
 # Default smooths that cannot be told apart widen by this factor, at most until they are straight.
 _WIDENING, _MOST_WIDENINGS = 1.5, 12
@@ -64,17 +69,15 @@ def _global_degree(fit: LocalFit) -> int | None:
     return fit.degree if is_flat else None
 
 
-def _rescaled_score(term: LocalFit, bandwidth: float) -> float:
-    """Return the leave-one-out score with all windows scaled to this bandwidth at the median."""
-    sample, window = term.sample, term.window
-    assert isinstance(window, AxisWindow)
-    window = replace(window, bandwidth=bandwidth)
+def _score_in(term: LocalFit, window: Window) -> float:
+    """Return a smooth's leave-one-out score in other windows."""
+    sample = term.sample
     errors = LocalFit(sample, window, term.degree, exact=False).leave_one_out_errors
     from_mean = sample.centred_y - sample.mean(sample.centred_y)
     return sample.mean(np.where(np.isnan(errors), from_mean, errors) ** 2)
 
 
-class RegressionEstimation(CurveEstimation):
+class RegressionEstimation(VaryingEstimation):
     """Smooths and linear terms for one response."""
 
     selectors = SELECTORS
@@ -107,9 +110,8 @@ class RegressionEstimation(CurveEstimation):
     @override
     def with_choices(self, choices: Sequence[Choice]) -> Self:
         other = super().with_choices(choices)
-        vars(other).update(
-            {k: v for k, v in vars(self).items() if k in ("linear", "linear_terms", "_within")}
-        )
+        known = ("linear", "linear_terms", "_within", "codings")
+        vars(other).update({k: v for k, v in vars(self).items() if k in known})
         return other
 
     @property
@@ -137,6 +139,7 @@ class RegressionEstimation(CurveEstimation):
 
     @override
     def select(self, requests: Sequence[Request]) -> Self:
+        self.check_multipliers()
         chosen = self.with_choices(self.choices_for(requests))
         if self.is_lone:
             return chosen
@@ -171,6 +174,8 @@ class RegressionEstimation(CurveEstimation):
     def window(self, number: int, choice: Choice) -> Window:
         """Return one smooth's kernel and bandwidths."""
         kernel, sample = self.settings.kernels[number], self.samples[number]
+        if number in self.codings:
+            return self.varying_window(number, choice)
         if self.is_univariate(number):
             return AxisWindow(kernel, float(choice.bandwidths[0]), choice.windows)
         window = JointWindow(kernel, choice.bandwidths, sample.factors)
@@ -279,7 +284,32 @@ class RegressionEstimation(CurveEstimation):
     @cached_property
     def tests(self) -> list[SmoothTests]:
         """Tests of each smooth's form."""
-        return [SmoothTests(self.fit, number) for number in range(len(self.keys))]
+        return [tests_of(self.fit, number) for number in range(len(self.keys))]
+
+    def polynomial_test(self, direction: Direction) -> Callable[..., Outcome]:
+        """Return the test that a smooth, or its part, has a degree, given that and the draws."""
+        tests = self.tests[direction.number]
+        if direction.by is None:
+            return tests.polynomial
+        assert isinstance(tests, VaryingTests)
+        return partial(tests.curve, self.codings[direction.number].place(direction.by))
+
+    def significance_test(self, name: str) -> tuple[str, Callable[..., Outcome]]:
+        """Return the null that a variable or a coefficient adds nothing, and its test."""
+        for number, coding in self.codings.items():
+            if (places := coding.places_of(name)) is not None:
+                tests = self.tests[number]
+                assert isinstance(tests, VaryingTests)
+                return f"{name} has no effect", partial(tests.no_effect, places)
+        direction = self.find(name)
+        if self.is_coefficient(direction):
+            return f"{self.label(direction)} is zero", partial(
+                self.polynomial_test(direction), ZERO
+            )
+        if direction.by:
+            raise ValueError(f"{name} is one level's curve. Name the factor, or use test_constant.")
+        test = partial(self.tests[direction.number].significance, direction.along)
+        return f"{name} has no effect", test
 
     @cached_property
     def example_errors(self) -> tuple[Floats, Floats]:
@@ -384,6 +414,9 @@ class RegressionEstimation(CurveEstimation):
 
     @override
     def evaluate(self, values: Values, deriv: int, direction: Direction) -> Floats:
+        if self.is_coefficient(direction):
+            curve = self.fit.smooths[direction.number].curve(deriv)
+            return curve(self.coefficient_targets(values, direction))
         if deriv == 0:
             return self.predict(values, 0, direction)[0]
         curve = self.fit.smooths[direction.number].curve(deriv, direction.along)
@@ -391,7 +424,7 @@ class RegressionEstimation(CurveEstimation):
 
     @override
     def predict(self, values: Values, deriv: int, direction: Direction) -> tuple[Floats, Mask]:
-        if deriv:
+        if deriv or self.is_coefficient(direction):
             return super().predict(values, deriv, direction)
         return self.fit.predict(self.positions(values))
 
@@ -400,7 +433,20 @@ class RegressionEstimation(CurveEstimation):
         return self.fit.predict(self.positions(values))[1]
 
     @override
+    def is_wild(self, values: Values, direction: Direction) -> Mask:
+        if direction.by is None:
+            return super().is_wild(values, direction)
+        fit, probes = self.supports[direction.number], self.probes(values, direction)
+        leverages = [fit.fit_and_leverage(at)[1] for at in probes]
+        return np.any([*map(fit.extrapolates, probes, leverages), *np.isnan(leverages)], axis=0)
+
+    @override
     def pointwise(self, values: Values, deriv: int, direction: Direction) -> Pointwise:
+        if self.is_coefficient(direction):
+            smooths: list[Floats | None] = [None] * len(self.keys)
+            smooths[direction.number] = self.coefficient_targets(values, direction)
+            return self.inference.pointwise(Positions({}, smooths, is_contrast=True), deriv)
+        values = self.at_part(values, direction)
         positions = self.positions(values, direction.number if deriv else None)
         return self.pointwise_at(positions, deriv, direction)
 
@@ -418,6 +464,17 @@ class RegressionEstimation(CurveEstimation):
         """What an axis calls the fit."""
         design = self.dataset.design
         return design.inputs[str(design.response)].variable.name
+
+    def curve_name(self, direction: Direction) -> str:
+        """Return what an axis calls the curve that a direction names."""
+        if not self.is_coefficient(direction):
+            return self.response_name
+        return f"effect of {direction.by} on {self.linear_name}"
+
+    @property
+    def linear_name(self) -> str:
+        """What an axis calls the sum of the terms."""
+        return self.response_name
 
     @property
     def is_binary(self) -> bool:
@@ -445,17 +502,21 @@ class RegressionEstimation(CurveEstimation):
     @override
     def is_supported(self, values: Values, direction: Direction) -> Mask:
         curve = self.supports[direction.number].curve()
-        at = self.targets(values, direction.number)
-        return curve.sums(curve.rows, at, [(MASS, 2)])[0] < _MOST_DRAWN_VARIANCE
+        variances = [
+            curve.sums(curve.rows, at, [(MASS, 2)]) for at in self.probes(values, direction)
+        ]
+        return np.max(variances, axis=0)[0] < _MOST_DRAWN_VARIANCE
 
     @override
     def highest_derivative(self, number: int) -> int:
-        return self.supports[number].highest_derivative
+        fit = self.supports[number]
+        return fit.degree if isinstance(fit.window, SharedWindow) else fit.highest_derivative
 
     @override
     def cross_validation(self, number: int, bandwidths: Floats) -> Floats:
         term = self.fit.smooths[number]
-        if self.choices[number].method == SPAN:
-            return np.array([_rescaled_score(term, h) for h in bandwidths])
+        if (choice := self.choices[number]).method == SPAN or number in self.codings:
+            scaled = [replace(choice, bandwidths=np.array([h])) for h in bandwidths]
+            return np.array([_score_in(term, self.window(number, other)) for other in scaled])
         scores = Scores(term.sample, self.settings.kernels[number], term.degree)
         return np.array([scores.cross_validation(h, precise=False) for h in bandwidths])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -18,10 +18,11 @@ from ..smoothing.curve import Curve
 from ..smoothing.local_polynomial import LocalFit
 from ..smoothing.regressors import Regressors
 from .additive import ISOLATED_LEVERAGE, AdditiveFit
-from .residuals import POOLED_NEIGHBOURS, POOLING_TYPES, Residuals
+from .residuals import POOLING_TYPES, Residuals
 from .terms import Positions
 from .terms.absorbed import Absorbed
 from .variance_function import variance_curve
+from .varying.residuals import residuals_of
 
 # With one row in a window, or one wild residual, a t quantile would run far past any use.
 _LEAST_DF = 4.0
@@ -115,8 +116,8 @@ class TermErrors:
         with np.errstate(over="ignore", invalid="ignore"):
             sums = curve.interpolated(lambda x: self._window_sums(curve, x), at, floors)
         estimate, variance, squares, inverse_size, cubes, *dependent = sums
-        variance, size = variance.clip(0), 1 / inverse_size.clip(1e-18)
-        pooled = size + POOLED_NEIGHBOURS - 1
+        variance, size = variance.clip(0), 1 / inverse_size.clip(1e-18, 1)
+        pooled = size + (self.residuals.neighbours - 1)
         df = size.clip(_LEAST_DF)
         skew = np.zeros(len(at))
         if self.cov_type == "nonrobust":
@@ -145,7 +146,7 @@ class RegressionInference:
         self,
         fit: AdditiveFit,
         cov_type: str,
-        residuals: Callable[[AdditiveFit, LocalFit], Residuals] = Residuals,
+        residuals: Callable[[AdditiveFit, LocalFit], Residuals] = residuals_of,
     ) -> None:
         self.fit, self.sample, self.cov_type = fit, fit.sample, cov_type
         self.terms = [TermErrors(residuals(fit, term), cov_type) for term in fit.smooths]
@@ -189,12 +190,18 @@ class RegressionInference:
         """Return estimates and limits; a derivative is that of the one smooth that has targets."""
         fit, dependence = self.fit, self.sample.dependence
         used = [(term, x) for term, x in zip(self.terms, at.smooths, strict=True) if x is not None]
-        plain = [(term, term.term.curve(deriv, along), x) for term, x in used]
-        curves = [(term, term.term.curve(deriv, along, corrected=True), x) for term, x in used]
+        has_level = deriv == 0 and not at.is_contrast
+
+        def curve_of(term: TermErrors, *, corrected: bool) -> Curve:
+            curve = term.term.curve(deriv, along, corrected=corrected)
+            return curve if has_level else replace(curve, offset=0.0)
+
+        plain = [(term, curve_of(term, corrected=False), x) for term, x in used]
+        curves = [(term, curve_of(term, corrected=True), x) for term, x in used]
         values, spreads = zip(*(term.estimate(curve, x) for term, curve, x in curves), strict=True)
-        level = fit.level(at) if deriv == 0 else 0.0
+        level = fit.level(at) if has_level else 0.0
         corrected = reduce(np.add, values) + level
-        if len(fit.smooths) > 1 and deriv == 0:
+        if len(fit.smooths) > 1 and has_level:
             # The constant took out each smooth's mean, bias included; the corrected ones have none.
             corrected += sum(errors.term.mean for errors, _ in used)
         spread = reduce(Spread.__add__, spreads)
@@ -202,9 +209,9 @@ class RegressionInference:
             term.sign * term.coefs.quadratic_forms(self.row_errors.of_totals(term.influence))
             for term in self._low_rank(at, deriv, along)
         )
-        if isinstance(fit.linear, Absorbed) and deriv == 0:
+        if isinstance(fit.linear, Absorbed) and has_level:
             extra += fit.linear.level_variance(at, self.terms[0].variances)
-        shared, n_units = at.unit_variance if at.unit_variance and deriv == 0 else (0.0, 1.0)
+        shared, n_units = at.unit_variance if at.unit_variance and has_level else (0.0, 1.0)
         if shared:
             zeros = np.zeros(at.size)
             spread += Spread(zeros, zeros + 1, zeros, zeros, zeros, zeros + shared, zeros + n_units)
@@ -225,7 +232,7 @@ class RegressionInference:
                 half = reported * dependent_quantile(spread.terms, dependence, tail)
                 lower = np.minimum(lower, corrected - half)
                 upper = np.maximum(upper, corrected + half)
-            if deriv == 0 and self._two_values:
+            if has_level and self._two_values:
                 low, high = _score_limits(corrected, spread.squares, self._two_values, tail)
                 lower, upper = np.minimum(lower, low), np.maximum(upper, high)
             return lower, upper
@@ -255,7 +262,7 @@ class RegressionInference:
         known: Floats | float = 1.0
         for term in self.terms:
             if curves:
-                known = known * curves[-1](self.terms[len(curves) - 1].sample.x).clip(1e-300)
+                known = known * curves[-1](self.terms[len(curves) - 1].sample.targets).clip(1e-300)
             curves.append(variance_curve(term.residuals, known))
         return curves
 

@@ -28,6 +28,7 @@ from .estimation import RegressionEstimation
 from .specification import SmoothTests
 from .terms import Positions
 from .terms.linear import column_means
+from .varying.specification import tests_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +113,7 @@ class LinearisedEstimation(RegressionEstimation):
                 working = replace(working, precisions=working.precisions / dispersions.clip(1e-200))
             return working.on(self.samples[number])
 
-        return [SmoothTests(self.fit, j, partial(relinearise, j)) for j in range(len(self.keys))]
+        return [tests_of(self.fit, j, partial(relinearise, j)) for j in range(len(self.keys))]
 
     @override
     def pooled_residuals(self, choices: Sequence[Sequence[Choice]]) -> Floats:
@@ -139,7 +140,7 @@ class LinearisedEstimation(RegressionEstimation):
         """Return the sum of the terms, or a derivative of it."""
         if self.optimum:
             return self.optimum(self.targets(values), deriv)
-        if deriv:
+        if deriv or self.is_coefficient(direction):
             return super().evaluate(values, deriv, direction)
         at = self.positions(values)
         return self.fit.predict(at)[0] + self.held_smooths(self.fit, at)
@@ -150,7 +151,7 @@ class LinearisedEstimation(RegressionEstimation):
 
     @override
     def predict(self, values: Values, deriv: int, direction: Direction) -> tuple[Floats, Mask]:
-        return self.evaluate(values, deriv, direction), self.extrapolates(values)
+        return self.evaluate(values, deriv, direction), self.is_wild(values, direction)
 
     @override
     def linear_pointwise(self, at: Positions, deriv: int, direction: Direction) -> Pointwise:

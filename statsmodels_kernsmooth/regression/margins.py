@@ -25,6 +25,7 @@ from .effects import Effect, level_change, linear_effect
 from .estimation import RegressionEstimation
 from .parameters import contrasts, is_designed, smooth_effect
 from .terms.absorbed import Absorbed
+from .varying.effects import multiplier_effect
 
 METHODS = ("dydx", "eyex", "dyex", "eydx")
 # Each point costs a pass over the rows for each variable.
@@ -113,6 +114,14 @@ def _slope(outcome: _Outcome, sources: Sources, name: str, per: Floats | None) -
             designed.append(
                 is_designed(estimation, direction) and values[key] is estimation.dataset.values[key]
             )
+    for number, coding in estimation.codings.items():
+        for place, column in enumerate(coding.columns):
+            if column.position is None and name in sources.names(column.key):
+                x, loads = (
+                    values[coding.smooth.keys[0]],
+                    product(factors, sources.slopes(column.key, name)),
+                )
+                parts.append(multiplier_effect(estimation, number, place, x, loads))
     for key in design.linear_keys:
         if not design.inputs[key].variable.is_factor and name in sources.names(key):
             step = np.ones(1) if (slopes := sources.slopes(key, name)) is None else slopes
@@ -134,6 +143,12 @@ def _contrast(outcome: _Outcome, key: str, levels: tuple[float, float]) -> Effec
     if outcome.is_linear:
         parts = [
             smooth_effect(estimation, d, values, level_change(d.along, *levels)) for d in directions
+        ]
+        parts += [
+            multiplier_effect(estimation, number, place, values[coding.smooth.keys[0]])
+            for number, coding in estimation.codings.items()
+            for place, column in enumerate(coding.columns)
+            if (column.key, column.position) == (key, levels[0])
         ]
         if key in estimation.dataset.design.linear_keys:
             ends = np.array(levels[:1]), np.array(levels[1:])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..smoothing.curve import Stencil
 from ..smoothing.regular_design import is_regular
 from .effects import Effect, average_effect, level_change, point_effect
 from .estimation import RegressionEstimation
+from .varying.effects import multiplier_effect
 
 
 def smooth_effect(
@@ -25,9 +27,12 @@ def smooth_effect(
     factors: Floats | None = None,
 ) -> Effect:
     """Return the mean of a smooth's slope, or of a contrast, at one point or one for each row."""
-    rows, keys = estimation.samples[direction.number], estimation.keys[direction.number]
-    if all(values[key] is estimation.dataset.values[key] for key in keys):
-        return average_effect(estimation.fit, rows, direction, rows.x, contrast, factors)
+    rows, smooth = (
+        estimation.samples[direction.number],
+        estimation.dataset.design.smooths[direction.number],
+    )
+    if all(values[key] is estimation.dataset.values[key] for key in smooth.keys + smooth.by):
+        return average_effect(estimation.fit, rows, direction, rows.targets, contrast, factors)
     at = estimation.targets(values, direction.number)
     if np.all(at == at[0]):
         return point_effect(estimation.fit, rows, direction, at[:1].copy(), contrast, factors)
@@ -66,9 +71,12 @@ def coefficients(estimation: RegressionEstimation) -> dict[str, Effect]:
                 change = level_change(direction.along, *levels)
                 effects[name + suffix] = smooth_effect(estimation, direction, values, change)
         else:
-            slope = smooth_effect(estimation, direction, values, None)
+            found = {name: smooth_effect(estimation, direction, values, None)}
+            x = values[estimation.key(direction)]
+            for place, column in enumerate(estimation.multipliers(direction.number)):
+                found[column.label] = multiplier_effect(estimation, direction.number, place, x)
             is_set = is_designed(estimation, direction)
-            effects[name] = replace(slope, variation=None) if is_set else slope
+            effects |= {k: replace(e, variation=None) if is_set else e for k, e in found.items()}
     return effects
 
 
@@ -81,19 +89,21 @@ def terms(estimation: RegressionEstimation) -> dict[str, Indices]:
         positions = estimation.variable(direction).positions
         count = 1 if positions is None else positions.size - 1
         found[_term_name(estimation, direction)], start = start + np.arange(count), start + count
+        for key, count in Counter(c.key for c in estimation.multipliers(direction.number)).items():
+            found[key], start = start + np.arange(count), start + count
     return {name: places for name, places in found.items() if places.size}
 
 
 def level_codes(estimation: RegressionEstimation, name: str) -> tuple[list[str], Floats]:
     """Return a factor's levels, and the combination of parameters that is each one's effect."""
     design, places = estimation.dataset.design, terms(estimation)
-    keys = {key: key for key in design.linear_keys if key in places}
+    keys = {key: key for key in design.predictors if key in places}
     keys |= {_term_name(estimation, d): estimation.key(d) for d in estimation.directions}
     factors = {term: key for term, key in keys.items() if design.inputs[key].variable.is_factor}
     variable = design.inputs[factors[check_choice(name, factors, "factor")]].variable
     assert variable.levels is not None and variable.positions is not None
     codes = np.zeros((variable.positions.size, sum(map(len, places.values()))))
-    if name in design.linear_keys:
+    if (name,) in design.linear:
         columns = estimation.linear_terms({name: variable.positions}).dense()
         codes[:, places[name]] = columns[places[name]].T
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..base.plots.canvas import ACCENT, DATA
 from ..inference.bins import quantile_bins
 from ..smoothing.sample import Sample, product
 from .estimation import RegressionEstimation
+from .varying import plots as varying
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -76,6 +78,10 @@ def partial(
     ax: Axes, estimation: RegressionEstimation, direction: Direction, alpha: float
 ) -> Figure:
     """Draw the data, or partial residuals, with the curve along one variable and its band."""
+    if estimation.is_coefficient(direction):
+        return varying.coefficient(ax, estimation, direction, alpha)
+    if direction.number in estimation.codings and estimation.codings[direction.number].is_split:
+        return varying.levels(ax, estimation, direction, alpha)
     (y, factors), entries = partial_residuals(estimation, direction), {}
     shown: ArrayLike
     if estimation.is_discrete:
@@ -87,7 +93,7 @@ def partial(
         entries = _rejected(ax, estimation, direction, y, shown)
     (shade, line), visible = curves.curve_with_band(ax, estimation, direction, alpha)
     marks.keep_in_view(ax, shown, visible, slack=0.08)
-    is_whole = estimation.is_lone and estimation.is_univariate()
+    is_whole = estimation.is_lone and estimation.is_univariate() and not estimation.codings
     name = estimation.response_name + ("" if is_whole else ", all else fixed")
     canvas.label(ax, estimation.variable(direction), name)
     canvas.legend(ax, {"fit": line, curves.band_label(alpha): shade} | entries)
@@ -116,8 +122,9 @@ def overview(
     ax: Axes | Sequence[Axes] | None, estimation: RegressionEstimation, alpha: float
 ) -> Figure:
     """Draw one curve, a surface for a smooth in two variables, or a panel for each variable."""
-    directions = estimation.directions
-    is_pair = len(estimation.keys) == 1 and len(directions) == 2
+    is_pair = len(estimation.keys) == 1 and len(estimation.directions) == 2
+    parts = [part for number in estimation.codings for part in estimation.parts(number)]
+    directions = estimation.directions + list(filter(estimation.is_coefficient, parts))
     is_surface = is_pair and all(map(estimation.is_continuous, directions))
     count = 1 if is_surface else len(directions)
     axes = canvas.panels(ax, count)
@@ -192,6 +199,7 @@ def diagnostics(
     first.set_title("Fit", fontsize="medium")
     if has_slope:
         _derivative(next(axes), estimation, direction, alpha)
+    direction = replace(direction, by=None)  # the other panels are of all rows
     for panel in panels:
         panel(next(axes), estimation, direction)
     if has_criterion:

@@ -12,6 +12,7 @@ from pandas.api.types import is_list_like
 from ..base import reporting
 from ..base.curve_estimation import Direction
 from ..tables import Report, Table, number, pvalue
+from .varying import report as varying
 
 if TYPE_CHECKING:
     from .results import LocalPolynomialResults
@@ -84,7 +85,7 @@ def _notes(results: LocalPolynomialResults) -> list[str]:
             "Each fit holds other terms at their means, and other variables of "
             "its smooth at their medians."
         )
-    notes += results._notes()
+    notes += varying.notes(results) + results._notes()
     if not results.converged and estimation.fit.is_stable:
         notes.append(
             "The iterations did not settle, as happens when a term separates the outcomes. Widen "
@@ -103,8 +104,11 @@ def report(results: LocalPolynomialResults, alpha: float) -> Report:
     """Return the summary's content."""
     estimation = results._estimation
     tables = [_header(results), results._table("", "coef", alpha), _smooth_table(results)]
-    tables += reporting.bandwidth_tables(results)
+    tables += varying.tables_of_tests(results) + reporting.bandwidth_tables(results)
     for j, sample in enumerate(estimation.samples):
+        if j in estimation.codings:
+            tables += varying.curve_tables(estimation, j, alpha)
+            continue
         along = sample.factors.index(None) if None in sample.factors else 0
         tables.append(reporting.quantile_table(estimation, Direction(j, along), "fit", alpha))
     tables += reporting.jump_tables(estimation, alpha)

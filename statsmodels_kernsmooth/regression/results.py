@@ -88,8 +88,8 @@ class LocalPolynomialResults(
             )
         return notes
 
-    def _curve_name(self, deriv: int) -> str:
-        name = self._definition.response_name
+    def _name_of(self, direction: Direction, deriv: int) -> str:
+        name = self._estimation.curve_name(direction)
         return {0: name, 1: f"slope of {name}"}.get(deriv, f"derivative {deriv} of {name}")
 
     def _describe(self, found: dict[str, Effect]) -> Estimates:
@@ -333,7 +333,8 @@ class LocalPolynomialResults(
             As for `predict`.
         term : str, optional
             A variable in a smooth. A derivative is taken along it, `exog` need hold only that
-            smooth's variables, and the other terms stay at their means.
+            smooth's variables, and the other terms stay at their means. With ``s(x, by=d)``,
+            ``"x:d"`` is the coefficient of d; with a factor, ``"x:g[a]"`` is one level's curve.
 
         Returns
         -------
@@ -345,9 +346,11 @@ class LocalPolynomialResults(
         estimation = self._estimation
         pointwise = estimation.pointwise(rows.values, deriv, direction)
         positions = estimation.positions(rows.values)
-        self._checked(pointwise.estimate, estimation.extrapolates(rows.values))
+        self._checked(pointwise.estimate, estimation.is_wild(rows.values, direction))
         is_whole = deriv == 0 and all(at is not None for at in positions.smooths)
-        has_noise = is_whole and estimation.is_least_squares
+        has_noise = (
+            is_whole and estimation.is_least_squares and not estimation.is_coefficient(direction)
+        )
         noise = partial(estimation.inference.error_variance, positions) if has_noise else None
         return Prediction(pointwise, rows, noise)
 
@@ -380,7 +383,7 @@ class LocalPolynomialResults(
         rng : Generator or int, optional
             Without one, the band repeats exactly.
         term : str, optional
-            A variable in a smooth; by default the first.
+            A variable in a smooth, or a curve such as ``"x:d"``; by default the first variable.
         wild_weights : {"rademacher", "mammen", "webb"}, optional
             By default Rademacher's, or Webb's for up to 12 clusters.
 
@@ -440,12 +443,14 @@ class LocalPolynomialResults(
         self, degree: int, term: str | None, method: str, reps: int, rng: Seed
     ) -> HypothesisTest:
         estimation = self._estimation.for_method(check_test_method(method))
-        design, tests = estimation.dataset.design, estimation.tests
-        tests = tests if term is None else [tests[estimation.find(term).number]]
-        null = " and ".join(design.label(design.smooths[test.number]) for test in tests)
-        null += (" is " if len(tests) == 1 else " are ") + ("linear" if degree else "constant")
+        numbers = range(len(estimation.keys))
+        named = [*map(Direction, numbers)] if term is None else [estimation.find(term)]
+        tests = [estimation.polynomial_test(direction) for direction in named]
+        shown = [part for d in named for part in estimation.curves_in(d)]
+        null = " and ".join(map(estimation.label, shown))
+        null += (" is " if len(shown) == 1 else " are ") + ("linear" if degree else "constant")
         null += " between its breaks" if estimation.settings.breaks else ""
-        return run_test(null, lambda *draw: [t.polynomial(degree, *draw) for t in tests], reps, rng)
+        return run_test(null, lambda *draw: [test(degree, *draw) for test in tests], reps, rng)
 
     def test_constant(
         self,
@@ -460,7 +465,7 @@ class LocalPolynomialResults(
         Parameters
         ----------
         term : str, optional
-            A variable in the smooth; by default every smooth is tested.
+            A variable in the smooth, or a curve such as ``"x:d"``; by default all are tested.
         method : {"multiplier", "block"}
             The bootstrap draws as the covariance type implies, or by runs of rows.
         reps, rng
@@ -501,6 +506,7 @@ class LocalPolynomialResults(
         Parameters
         ----------
         name : str
+            With ``s(x, by=d)``, ``"d"`` or ``"x:d"`` tests that the coefficient is zero throughout.
         method, reps, rng
             As for `test_constant`.
 
@@ -508,10 +514,8 @@ class LocalPolynomialResults(
         -------
         HypothesisTest
         """
-        direction = self._estimation.find(name)
-        tests = self._estimation.for_method(check_test_method(method)).tests[direction.number]
-        test = partial(tests.significance, direction.along)
-        return run_test(f"{name} has no effect", lambda *draw: [test(*draw)], reps, rng)
+        null, test = self._estimation.for_method(check_test_method(method)).significance_test(name)
+        return run_test(null, lambda *draw: [test(*draw)], reps, rng)
 
     def _parametric(self, results: Results) -> Parametric:
         y = self._estimation.samples[0].y
@@ -605,7 +609,8 @@ class LocalPolynomialResults(
         Parameters
         ----------
         term : str
-            A variable in a smooth.
+            A variable in a smooth. For ``"x:d"``, a varying coefficient is drawn over the
+            distribution of x.
         ax, alpha
             As for `plot`.
 

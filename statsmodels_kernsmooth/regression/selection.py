@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,9 +19,11 @@ from ..smoothing.local_polynomial import LocalFit
 from ..smoothing.regressors import first_dependent
 from ..smoothing.sample import Sample
 from ..smoothing.spans import Span, Spans
+from ..smoothing.varying.sample import VaryingSample
 from .polynomials import Polynomials, Projection
 from .selectors import JOINT_SELECTORS, SELECTORS, joint, plugin
 from .selectors.task import Task
+from .varying import selectors as varying
 
 if TYPE_CHECKING:
     from .estimation import RegressionEstimation
@@ -102,12 +105,21 @@ def _is_settled(estimation: RegressionEstimation, number: int, request: Request)
 
 
 def _choice(
-    estimation: RegressionEstimation, number: int, request: Request, sample: Sample
+    estimation: RegressionEstimation,
+    number: int,
+    request: Request,
+    sample: Sample,
+    degree: int | str | None = None,
 ) -> Choice:
-    degree, options = estimation.settings.degrees[number], estimation.options
+    degree = estimation.settings.degrees[number] if degree is None else degree
+    options, is_varying = estimation.options, isinstance(sample, VaryingSample)
     degrees = _AUTO_DEGREES if degree == AUTO else (int(degree),)
     if isinstance(request, Choice):
         return request if degree == AUTO else replace(request, degree=degrees[0])
+    is_given = isinstance(request, np.ndarray) and _is_settled(estimation, number, request)
+    if isinstance(sample, VaryingSample) and sample.multipliers.is_split and not is_given:
+        of_level = partial(_choice, estimation, number, request)
+        return varying.for_each_level(sample, estimation.codings[number].names, of_level)
     if isinstance(request, Span):
         estimation.check_selectable(number, sample)
         spans = Spans.of(sample, request.share)
@@ -119,10 +131,11 @@ def _choice(
     varies = request is None if options.adaptive is None else options.adaptive
     task = Task(sample, estimation.settings.kernels[number], degrees, varies, options.deriv)
     task, is_joint = estimation.adjusted(task), isinstance(sample, JointSample)
+    nearest = varying.nearest if is_varying else plugin.nearest
     if isinstance(request, np.ndarray):
-        choice = (joint.with_degree if is_joint else plugin.nearest)(task, Choice(request))
+        choice = (joint.with_degree if is_joint else nearest)(task, Choice(request))
     else:
-        registry = JOINT_SELECTORS if is_joint else SELECTORS
+        registry = JOINT_SELECTORS if is_joint else varying.SELECTORS if is_varying else SELECTORS
         method = selector_name(request, registry, default=next(iter(registry)))
         if method == "aic" and estimation.dependence:
             method = "cv_ls"  # AICc takes the rows to be independent
@@ -130,7 +143,7 @@ def _choice(
     if is_joint:
         return replace(choice, widens=varies)
     if varies and choice.windows is None:
-        return plugin.nearest(replace(task, degrees=(choice.degree,)), choice)
+        return nearest(replace(task, degrees=(choice.degree,)), choice)
     return choice
 
 
@@ -140,5 +153,5 @@ def interpolates(fit: LocalFit) -> bool:
         return False
     x, is_tied = fit.sample.x, all(part.axis.is_tied for part in fit.sample.marginals)
     count = len(distinct_rows(x.reshape(len(x), -1))[0] if is_tied else x)
-    trace = np.mean(fit.fit_and_leverage(thinned(x).copy())[1]) * fit.sample.nobs
+    trace = np.mean(fit.fit_and_leverage(thinned(fit.sample.targets).copy())[1]) * fit.sample.nobs
     return bool(count >= _FEW_VALUES and trace > _INTERPOLATING_SHARE * count)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -74,11 +74,22 @@ def place(variable: Variable, encoded: Floats) -> Floats | pd.Index:
 
 
 def legend(
-    ax: Axes, entries: Mapping[str, Artist | tuple[Artist, ...]], title: str | None = None
+    ax: Axes,
+    entries: Mapping[str, Artist | tuple[Artist, ...]],
+    title: str | None = None,
+    *,
+    loc: Literal["best", "upper center"] = "best",
+    ncols: int = 1,
 ) -> None:
     """Draw a legend whose labels stay text, even if they start with an underscore."""
     box = ax.legend(
-        list(entries.values()), [" "] * len(entries), frameon=False, fontsize="small", title=title
+        list(entries.values()),
+        [" "] * len(entries),
+        frameon=False,
+        fontsize="small",
+        title=title,
+        loc=loc,
+        ncols=ncols,
     )
     for text, name in zip(box.get_texts(), entries, strict=True):
         text.set(text=name, parse_math=False)

@@ -17,21 +17,23 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+# More bands than this hide each other.
+_MOST_BANDS = 5
+
 
 def overlay(
     ax: Axes,
-    parts: Mapping[str, CurveEstimation],
-    direction: Direction,
+    parts: Mapping[str, tuple[CurveEstimation, Direction]],
     name: str,
     title: str,
     alpha: float | None,
 ) -> Figure:
-    """Draw one curve for each label, each in its own band unless `alpha` is None."""
+    """Draw one curve for each label, each in its band unless they are many or `alpha` is None."""
     entries: dict[str, Artist | tuple[Artist, ...]] = {}
     visible = []
-    for number, (text, part) in enumerate(parts.items()):
+    for number, (text, (part, direction)) in enumerate(parts.items()):
         variable, color = part.variable(direction), f"C{number}"
-        if alpha is None:
+        if alpha is None or len(parts) > _MOST_BANDS:
             values = part.slice_along(direction, whole=True)
             shown = curves.supported_curve(part, values, direction)
             entries[text] = marks.line(

@@ -126,12 +126,12 @@ def _round_numbers(values: Floats) -> Floats:
 
 
 def family(
-    ax: Axes, estimation: CurveEstimation, number: int, multiples: Floats, name: str
+    ax: Axes, estimation: CurveEstimation, direction: Direction, multiples: Floats, name: str
 ) -> None:
     """Draw the curve at several multiples of its bandwidth."""
     from matplotlib import colormaps
 
-    direction, entries = Direction(number), {}
+    number, entries = direction.number, {}
     variable, key = estimation.variables(number)[0], estimation.key(direction)
     values = estimation.scaled(number, multiples.min()).slice_along(direction, whole=True)
     curves = [
@@ -152,12 +152,12 @@ def family(
     canvas.legend(ax, entries)
 
 
-def sizer_map(ax: Axes, estimation: CurveEstimation, number: int) -> None:
+def sizer_map(ax: Axes, estimation: CurveEstimation, direction: Direction) -> None:
     """Shade where, and at which bandwidths, the curve clearly rises or falls, as SiZer does."""
     from matplotlib.colors import ListedColormap
     from matplotlib.patches import Patch
 
-    direction, variable = Direction(number), estimation.variables(number)[0]
+    number, variable = direction.number, estimation.variable(direction)
     edges = np.linspace(*estimation.limits(direction, whole=False), 121)
     values, signs = {estimation.key(direction): (edges[1:] + edges[:-1]) / 2}, []
     for multiple in _MULTIPLES:
@@ -183,13 +183,18 @@ def sizer_map(ax: Axes, estimation: CurveEstimation, number: int) -> None:
 
 
 def sensitivity(
-    fig: Figure | None, estimation: CurveEstimation, number: int, name: str, *, slopes: bool
+    fig: Figure | None,
+    estimation: CurveEstimation,
+    direction: Direction,
+    name: str,
+    *,
+    slopes: bool,
 ) -> Figure:
     """Draw the family of curves and, if the curve has a slope, the map of its significance."""
     axes = canvas.grid(fig, 2 if slopes else 1, 2)
-    family(axes[0], estimation, number, _MULTIPLES[1:-1], name)
+    family(axes[0], estimation, direction, _MULTIPLES[1:-1], name)
     if slopes:
-        sizer_map(axes[1], estimation, number)
+        sizer_map(axes[1], estimation, direction)
     return canvas.figure_of(axes[0])
 
 

@@ -129,6 +129,11 @@ class LikelihoodEstimation(ScoredEstimation):
 
     @property
     @override
+    def linear_name(self) -> str:
+        return replace(self, on_link_scale=True).response_name
+
+    @property
+    @override
     def is_discrete(self) -> bool:
         return self.is_counted
 
@@ -234,7 +239,8 @@ class LikelihoodEstimation(ScoredEstimation):
     @override
     def choices_for(self, requests: Sequence[Request]) -> list[Choice]:
         is_plugin = not isinstance(requests[0], str) or requests[0].lower() == "plugin"
-        if self.is_lone and self.is_univariate() and is_plugin and self._folded[1] is None:
+        is_plain = self.is_lone and self.is_univariate() and not self.codings
+        if is_plain and is_plugin and self._folded[1] is None:
             return choose(self, requests, [self._folded[0]])
         return super().choices_for(requests)
 
@@ -327,6 +333,8 @@ class LikelihoodEstimation(ScoredEstimation):
 
     @override
     def evaluate(self, values: Values, deriv: int, direction: Direction) -> Floats:
+        if self.is_coefficient(direction):
+            return self.terms_at(values, deriv, direction)
         if deriv == 0:
             predictor = self._linked_at(values, direction)
             return predictor if self.on_link_scale else self.likelihood.inverse(predictor)
