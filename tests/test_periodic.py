@@ -101,6 +101,13 @@ def test_additive_terms_and_fixed_effects_recover_the_cycle():
         assert np.ptp(curve.predicted_mean - daily(AT)) < 0.03  # the bias is about 0.005
 
 
+def test_beside_a_varying_coefficient():
+    d = hours(400).assign(y=lambda d: daily(d.x) + d.z * d.w)
+    res = smk.local_linear(f"{SMOOTH} + s(z) + s(z, by=w)", d).fit([0.4, 1])
+    assert np.ptp(res.get_prediction({"x": AT}, term="x").predicted_mean - daily(AT)) < 0.03
+    assert "Period of x" in str(res.summary())
+
+
 def test_local_likelihood_is_a_weighted_glm_on_the_copies():
     d, family = hours(), sm.families.Poisson()
     res = smk.LocalLinear(d["count"], d.x, family=family, period=24).fit(5)
@@ -278,6 +285,7 @@ def test_groups_tables_and_saving(tmp_path):
         (lambda d: smk.local_linear(SMOOTH, d).fit(2).get_margeff(method="dyex"), "relative"),
         (lambda d: smk.local_linear(f"{SMOOTH} + x", d), "no other term"),
         (lambda d: smk.local_linear("y ~ s(x) + s(z)", d, period=24), r"set period in s\(\)"),
+        (lambda d: smk.local_linear(f"{SMOOTH} + s(x, by=z)", d), "cannot vary along"),
         (lambda d: smk.rd(SMOOTH, d), "takes no period"),
         (lambda d: smk.conditional_kde(SMOOTH, d), "takes no period"),
         (lambda d: smk.naive_bayes("id ~ s(x, period=24)", d), "takes no period"),

@@ -21,6 +21,7 @@ from .levels import Levels
 from .neighbourhoods import Members, Neighbourhoods
 from .points import Points
 from .quadrature import gauss_points
+from .resolution import cell_width
 from .rows import ALGORITHMS, Rows, Stretch
 from .space import Space
 from .spline import PeriodicSpline, Spline
@@ -50,6 +51,7 @@ __all__ = [
     "Terms",
     "approximate",
     "by_chunks",
+    "cell_width",
     "checked_copy",
     "copy_offsets",
     "copy_reach",

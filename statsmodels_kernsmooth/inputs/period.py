@@ -28,7 +28,15 @@ def _periodic(design: Design, smooth: Smooth, period: object) -> Variable:
             f"period needs a smooth or density in one continuous variable, which {label} is not. "
             "A regression can add smooths, as in 'y ~ s(hour, period=24) + s(z)'."
         )
-    if key in design.linear_keys or sum(key in other.keys for other in design.smooths) > 1:
+    if smooth.by:
+        raise ValueError(
+            f"A coefficient cannot vary along the periodic {key}. For a curve in each group, pass "
+            "by= to the model."
+        )
+    if (
+        key in design.linear_keys
+        or sum(key in other.keys + other.by for other in design.smooths) > 1
+    ):
         raise ValueError(
             f"{key} is periodic in {label}, so no other term can use it. For a trend beside the "
             "cycle, copy the column under another name."

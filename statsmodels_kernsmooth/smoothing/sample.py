@@ -106,6 +106,11 @@ class Sample:
         self.weights, self.mass = weights, product(weights, self.counts)
 
     @property
+    def targets(self) -> Floats:
+        """Each row as a target of a curve."""
+        return self.x
+
+    @property
     def examples(self) -> Sample:
         """Real rows, for what sums cannot tell: all of them, unless the points are nodes."""
         return self
@@ -281,7 +286,7 @@ class Sample:
             vars(sample).pop(name, None)
         return sample
 
-    def reweighted(self, y: Floats, factors: Floats | None, precisions: Floats | None) -> Sample:
+    def reweighted(self, y: Floats, factors: Floats | None, precisions: Floats | None) -> Self:
         """Return the rows with another y, and factors on their weights. Quantiles of x stay."""
         sample = self._without_caches()
         if self.x.ndim == 1:
