@@ -28,6 +28,8 @@ MODELS = {
         span=0.3, robust=True
     ),
     "fixed effects": lambda d: smk.local_linear("y ~ s(x) + z | id", d).fit(),
+    "varying coefficient": lambda d: smk.local_linear("y ~ s(x) + s(x, by=z)", d).fit(),
+    "periodic": lambda d: smk.local_linear("y ~ s(x, period=np.pi)", d).fit(),
     "discontinuity": lambda d: smk.rd("y ~ s(x)", d, cutoff=1).fit(),
 }
 CALLS = {
