@@ -28,7 +28,7 @@ lint: $(VENV)/.with-test
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/python -m pytest $(TESTS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 $(TESTS)
 
 docs: $(VENV)/.with-docs
 	$(BIN)/python -m sphinx --quiet --fail-on-warning --fresh-env docs docs/_build

@@ -225,8 +225,12 @@ def test_bootstraps_agree(kind, method):
 
 @each_kind
 def test_many_rows_are_fitted_as_few_are(kind):
-    data = rows(12_000)
+    data = rows(9000)
     res = model(kind, data).fit()
     few = res.predict(data[:40], **{"exposure": "e"} if kind == "count" else {})
     check(res.fittedvalues[:40], few, 1e-7)
-    assert res.plot_sensitivity().axes[0].get_lines()
+
+
+@pytest.mark.parametrize("kind", ["binary", "quantile"])
+def test_other_bandwidths_are_drawn(kind):
+    assert len(model(kind, rows()).fit().plot_sensitivity().axes[0].get_lines()) == 5

@@ -94,6 +94,7 @@ class Design:
 
     def supplied(self, data: object, keys: Sequence[str]) -> list[str]:
         """Return those of some inputs that new data has the columns for."""
+        check_not_lazy("This call", data)
         names = set(column_names(data)) if is_frame(data) else set()
         sources = {key: self.inputs[key] for key in keys}
         return [
@@ -104,9 +105,7 @@ class Design:
 
     def keys_for(self, data: object) -> list[str]:
         """Return the predictors, and the fixed effects whose columns new data has."""
-        names = set(column_names(data)) if is_frame(data) else set()
-        given = (key for key in self.absorbed if set(self.inputs[key].expression.columns) <= names)
-        return [*self.predictors, *given]
+        return [*self.predictors, *self.supplied(data, self.absorbed)]
 
     def label(self, smooth: Smooth) -> str:
         """Return the name of a smooth, without its options."""

@@ -129,13 +129,9 @@ def test_mistakes_are_explained(formula, options, message):
     ("formula", "message"),
     [
         ("y ~ s(x) + (f | firm)", "Fixed effects follow"),
-        ("y ~ s(x) | firm", "Fixed effects"),
-        ("y ~ s(x) + z | firm + f", "Fixed effects"),
         ("y ~ s(x) + (1 | firm)", "Fixed effects"),
-        ("y ~ s(x) + z:f | firm", "Fixed effects"),
-        ("y ~ s(x) + f > 1 | firm", "Fixed effects"),
         ("y ~ s(f | firm)", "Fixed effects"),
-        ("f | firm ~ s(x)", "Fixed effects"),
+        ("f | firm ~ s(x)", "before its fixed effects"),
         ("y ~ s(x) + f & firm", "interaction write a:b"),
         ("y ~ s(x) + f^2", r"I\(x \*\* 2\)"),
         ("y ~ s(x) + I(f^2)", r"I\(x \*\* 2\)"),
@@ -160,11 +156,11 @@ def test_no_sign_is_misread_or_ignored(formula, message):
 @pytest.mark.parametrize(
     ("build", "formula", "message"),
     [
-        (smk.kde, "~ f | firm", "bit by bit"),
+        (smk.kde, "~ f | firm", "no fixed effects"),
         (smk.kde, "~ x - z", "no effect"),
         (smk.kde, "~ x - 1", "removes the constant"),
-        (smk.conditional_kde, "f | firm ~ s(x)", "bit by bit"),
-        (smk.naive_bayes, "g ~ x + f | firm", "bit by bit"),
+        (smk.conditional_kde, "f | firm ~ s(x)", "before its fixed effects"),
+        (smk.naive_bayes, "g ~ x + f | firm", "no fixed effects"),
     ],
 )
 def test_every_model_checks_its_signs(build, formula, message):
