@@ -54,7 +54,7 @@ def rows(n):
 def milliseconds(fit, call, data):
     try:
         return f"{1e3 * best_time(lambda: call(fit(data), data), 0.1, least=1)[0]:,.0f}"
-    except AttributeError:  # a discontinuity has no curve to predict
+    except NotImplementedError:  # a discontinuity has no curve to predict
         return ""
 
 
