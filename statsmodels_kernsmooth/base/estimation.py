@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .._caching import cached_property
 from .._typing import Floats
 from ..exceptions import BandwidthWarning, warn
 from ..inputs.dataset import Dataset, stack
+from ..inputs.linear_terms import LinearTerms
 from ..inputs.period import phases
 from ..inputs.settings import FitOptions, Settings
 from ..inputs.variable import Variable
@@ -22,6 +23,7 @@ from ..smoothing.dependence import Dependence
 from ..smoothing.joint_sample import JointSample
 from ..smoothing.periodic_sample import PeriodicSample
 from ..smoothing.piles import Piles
+from ..smoothing.regressors import Regressors
 from ..smoothing.sample import Factor, RowWeights, Sample
 
 # Fewer repeated rows than this share do not make cross-validation collapse.
@@ -43,6 +45,25 @@ class Estimation:
     choices: list[Choice] = field(default_factory=list)
     # Values at which default points hold the other inputs, in place of the sample's own.
     held: dict[str, Floats] = field(default_factory=dict)
+    # Cached attributes that no bandwidth changes, which `with_choices` passes on.
+    _of_rows: ClassVar[tuple[str, ...]] = ("linear", "linear_terms")
+
+    @cached_property
+    def linear_terms(self) -> LinearTerms:
+        """What builds the linear columns."""
+        return self.dataset.design.linear_terms(self.dataset.values)
+
+    @cached_property
+    def linear(self) -> Regressors:
+        """The linear columns."""
+        if not self.dataset.design.linear:
+            return Regressors(np.empty((0, self.dataset.size)))
+        return self.linear_terms(self.dataset.values)
+
+    @property
+    def linear_names(self) -> list[str]:
+        """The name of each linear column."""
+        return self.linear_terms.names if self.dataset.design.linear else []
 
     def select(self, requests: Sequence[Request]) -> Self:
         """Return the estimation with the bandwidths that are asked for."""
@@ -57,7 +78,8 @@ class Estimation:
     def with_choices(self, choices: Sequence[Choice]) -> Self:
         """Return the estimation at other bandwidths, keeping what is known about the rows."""
         other = replace(self, choices=list(choices))
-        vars(other)["samples"] = self.samples
+        known = {name: value for name, value in vars(self).items() if name in self._of_rows}
+        vars(other).update(known, samples=self.samples)
         return other
 
     def emptied(self) -> Self:
@@ -114,7 +136,7 @@ class Estimation:
         }
         if data.condensed:
             real, key = data.condensed.examples, keys[0]
-            response = None if y is None else real.values[str(data.design.response)]
+            response = None if y is None else real.response
             examples = Sample(real.values[key], response, weights=real.weights, counts=real.counts)
             assert data.counts is not None
             return CondensedSample(

@@ -39,7 +39,7 @@ class ClassifierEstimation(Estimation):
     @cached_property
     def classes(self) -> Indices:
         """Each row's class."""
-        return self.label.codes(self.dataset.values[str(self.dataset.design.response)])
+        return self.label.codes(self.dataset.response)
 
     @cached_property
     def class_mass(self) -> Floats:

@@ -15,6 +15,7 @@ from ..base.estimation import Estimation, NoVariationError
 from ..exceptions import BandwidthWarning, EmptyWindowWarning, KernSmoothWarning, warn
 from ..inputs.variable import Variable
 from ..smoothing.choice import Choice, Request
+from ..smoothing.local_polynomial import NOISIEST
 from ..smoothing.regressors import Regressors
 from ..smoothing.sample import Sample
 from . import bandwidths
@@ -23,14 +24,14 @@ from .estimator import Jumps, Problem, estimate
 from .reading import TREATMENT, check_rows, running_key
 from .sides import NAMES, split
 
-# A fit only extrapolates where its variance is clearly over one row's, as in a regression.
-_NOISIEST = 1.5
 # Staiger and Stock's (1997) rule of thumb for the F statistic of a first stage.
 WEAK_FIRST_STAGE = 10
 
 
 class DiscontinuityEstimation(Estimation):
     """Its two choices hold both sides' bandwidths: for the fit, and for its bias."""
+
+    _of_rows = (*Estimation._of_rows, "problem")
 
     @property
     def cutoff(self) -> float:
@@ -59,19 +60,10 @@ class DiscontinuityEstimation(Estimation):
         return [str(self.dataset.design.response), *[TREATMENT] * self.is_fuzzy]
 
     @cached_property
-    def covariates(self) -> tuple[list[str], Regressors]:
-        """The names and columns of the linear terms."""
-        data = self.dataset
-        if not data.design.linear:
-            return [], Regressors(np.empty((0, data.size)))
-        terms = data.design.linear_terms(data.values)
-        return terms.names, terms(data.values)
-
-    @cached_property
     def problem(self) -> Problem:
         """The rows of each side."""
         sample, outcomes = self.samples[0], [self.dataset.values[k][None] for k in self.outcomes]
-        columns = Regressors.stack(*outcomes, self.covariates[1])
+        columns = Regressors.stack(*outcomes, self.linear)
         # Less their values at the cutoff, columns keep their digits, and constant ones vanish.
         nearest = np.abs(sample.x - self.cutoff).argmin()
         levels = columns.dense(slice(nearest, nearest + 1))[:, 0]
@@ -95,15 +87,9 @@ class DiscontinuityEstimation(Estimation):
 
     def adjusted(self, number: int) -> Floats:
         """Return an outcome with the covariates at their means."""
-        values, (_, columns) = self.dataset.values[self.outcomes[number]], self.covariates
-        effects = columns.combined(np.nan_to_num(self.jumps.adjustment.coefs[number]))
+        values = self.dataset.values[self.outcomes[number]]
+        effects = self.linear.combined(np.nan_to_num(self.jumps.adjustment.coefs[number]))
         return values - (effects - self.samples[0].mean(effects))
-
-    @override
-    def with_choices(self, choices: Sequence[Choice]) -> Self:
-        other = super().with_choices(choices)
-        vars(other).update({k: v for k, v in vars(self).items() if k in ("problem", "covariates")})
-        return other
 
     @override
     def select(self, requests: Sequence[Request]) -> Self:
@@ -117,7 +103,7 @@ class DiscontinuityEstimation(Estimation):
         chosen = self.with_choices(
             [replace(choice, degree=self.degree + k) for k, choice in enumerate(choices)]
         )
-        if names := [*np.compress(chosen.jumps.confounded, self.covariates[0])]:
+        if names := [*np.compress(chosen.jumps.confounded, self.linear_names)]:
             raise ValueError(
                 f"Near the cutoff, {', '.join(names)} can tell on which side a row lies, so the "
                 "effect cannot be told from the covariates. Drop them from the formula; a "
@@ -165,7 +151,7 @@ class DiscontinuityEstimation(Estimation):
         if np.isnan(jumps.values[0, 0]):
             text = "The treatment does not change at the cutoff, so the effect is NaN."
             return text, KernSmoothWarning
-        if jumps.noise > _NOISIEST:
+        if jumps.noise > NOISIEST:
             text = "So few rows lie near the cutoff that the fit on one side only extrapolates."
             return f"{text} Widen the bandwidth, or lower the degree.", EmptyWindowWarning
         return None

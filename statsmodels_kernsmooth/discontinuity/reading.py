@@ -12,7 +12,6 @@ from ..base.estimation import NoVariationError
 from ..inputs.columns import as_column, as_numbers, column_names, is_frame, look_up, private_copy
 from ..inputs.dataset import Dataset
 from ..inputs.design import Design, Input, is_matrix
-from ..inputs.expression import Expression
 from ..inputs.reading import MISSING, row_option
 from ..inputs.variable import Variable
 from .sides import NAMES
@@ -46,7 +45,7 @@ def with_treatment(dataset: Dataset, fuzzy: object, data: object, missing: str) 
     name = fuzzy if isinstance(fuzzy, str) else str(getattr(fuzzy, "name", None) or "treatment")
     column = dataset.align(as_column(row_option(fuzzy, "fuzzy", data), name), "fuzzy")
     values, is_missing = private_copy(as_numbers(column, name), name)
-    source = Input(Expression(name, [name], {}), Variable(name))
+    source = Input.plain(name, name)
     design = replace(dataset.design, inputs=dataset.design.inputs | {TREATMENT: source})
     dataset = replace(dataset, design=design, values=dataset.values | {TREATMENT: values})
     if is_missing is None:

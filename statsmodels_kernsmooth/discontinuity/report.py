@@ -126,7 +126,7 @@ def cautions(results: RegressionDiscontinuityResults) -> list[str]:
     if estimation.dependence and (fewest := results.sides.clusters_used.min()) < _FEW_CLUSTERS:
         notes.append(f"One side uses only {fewest} clusters, so the errors may be too small.")
     is_redundant = estimation.jumps.adjustment.is_redundant
-    if redundant := [*np.compress(is_redundant, estimation.covariates[0])]:
+    if redundant := [*np.compress(is_redundant, estimation.linear_names)]:
         notes.append(f"Constant or collinear within the bandwidth: {_listed(redundant)}.")
     return notes
 

@@ -131,7 +131,7 @@ class RegressionDiscontinuityResults(ModelParameters, KernelResults[Discontinuit
 
     @cached_property
     def _covariates(self) -> dict[str, float]:
-        names, jumps = self._estimation.covariates[0], self._estimation.jumps
+        names, jumps = self._estimation.linear_names, self._estimation.jumps
         coefs = np.where(jumps.adjustment.is_redundant, np.nan, jumps.adjustment.coefs[0])
         return dict(zip(names, coefs.tolist(), strict=True))
 

@@ -107,6 +107,11 @@ class Points:
         least = mass.min(where=self.is_row, initial=1.0)
         return float(mass.sum() / max(least, 1e-200))
 
+    def bare(self, mass: int = 0) -> Points:
+        """Return the points with one of their columns as the mass, and a column of ones."""
+        table = np.vstack([self.table[:2], self.columns[mass], np.ones(self.size)])
+        return replace(self, table=table)
+
     def merge_ties(self) -> Points:
         """Add up the rows at each position."""
         is_new = self.x[1:] != self.x[:-1]

@@ -105,6 +105,11 @@ class Dataset:
         return self.source_size if self.source_rows is None else self.source_rows.size
 
     @property
+    def response(self) -> Floats:
+        """The values of the response."""
+        return self.values[str(self.design.response)]
+
+    @property
     def labels(self) -> list[Hashable]:
         """The label of each group; without ``by``, there is one group, labelled None."""
         return [None] if self.by is None or self.by.levels is None else self.by.levels.tolist()

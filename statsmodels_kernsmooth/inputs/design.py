@@ -40,6 +40,11 @@ class Input:
     variable: Variable
     coding: Expression | None = None
 
+    @classmethod
+    def plain(cls, column: str, name: str) -> Input:
+        """Return a column that no code transforms, under the name that users see."""
+        return cls(Expression(column, [column], {}), Variable(name))
+
 
 def is_matrix(values: object) -> bool:
     """Whether computed values have several columns, as a spline basis does."""

@@ -33,9 +33,7 @@ def informative_rows(dataset: Dataset, settings: Settings) -> Dataset:
                 pairs = codes * len(dataset.labels) + dataset.by.codes(dataset.groups)
                 codes = np.unique(pairs, return_inverse=True)[1]
             is_alone = np.bincount(codes, dataset.counts) == 1
-            is_empty = (
-                has_log and np.bincount(codes, dataset.values[str(design.response)] != 0) == 0
-            )
+            is_empty = has_log and np.bincount(codes, dataset.response != 0) == 0
             for is_dropped, cause in ((is_alone, SINGLETON), (is_empty, NO_EVENTS)):
                 if np.any(is_dropped) and (is_lost := np.asarray(is_dropped)[codes]).any():
                     dataset = dataset.take(~is_lost, cause)

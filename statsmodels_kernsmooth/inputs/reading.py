@@ -154,10 +154,6 @@ def read_formula(
     return _Reader(design, columns, options, data, response_kind).read(row_labels(data), subset)
 
 
-def _plain_input(key: str, name: str) -> Input:
-    return Input(Expression(key, [key], {}), Variable(name))
-
-
 def _named_columns(values: Any, default: str) -> dict[str, object]:
     if is_frame(values):
         return {str(name): look_up(values, name, "The data") for name in column_names(values)}
@@ -196,9 +192,7 @@ def read_arrays(
             raise ValueError(f"endog must be one column, but has {len(others) + 1}.")
         key += "_" * (key in columns)
         columns[key] = values
-    inputs = {
-        name: _plain_input(name, "failures" if name == FAILURES else name) for name in columns
-    }
+    inputs = {name: Input.plain(name, "failures" if name == FAILURES else name) for name in columns}
     index = row_labels(response)
     reader = _Reader(Design(inputs, key, smooths, []), columns, options, None, response_kind)
     return reader.read(row_labels(smoothed) if index is None else index, None)
@@ -225,7 +219,7 @@ class _Reader:
             if value is not None:
                 label = value if isinstance(value, str) else key.removesuffix("()")
                 self.columns[key] = as_column(row_option(value, key[:-2], data), label)
-                design.inputs[key] = _plain_input(key, label)
+                design.inputs[key] = Input.plain(key, label)
         self.extras: dict[str, Column] = {}
         for name, value in options.given.items():
             label = value if isinstance(value, str) else name
@@ -364,7 +358,7 @@ class _Reader:
         if is_weightless.any():
             dataset = dataset.take(~is_weightless, "zero weight")
         if FAILURES in dataset.values:
-            counted = dataset.values[FAILURES], dataset.values[str(dataset.design.response)]
+            counted = dataset.values[FAILURES], dataset.response
             if not (has_trials := np.any(counted, axis=0)).all():
                 dataset = dataset.take(has_trials, "no trials")
         design = dataset.design.observed_in(dataset.values)

@@ -53,17 +53,13 @@ class QuantileEstimation(ScoredEstimation):
     others: Sequence[tuple[float, list[Choice]]] = field(default_factory=list)
     # A fortieth of a standard error at a million rows; scoring gains digits slowly.
     tolerance = 2e-5
+    _of_rows = (*ScoredEstimation._of_rows, "_response", "_coordinates")
 
     @property
     def q(self) -> float:
         """The level."""
         assert self.options.q is not None
         return self.options.q
-
-    @property
-    def y(self) -> Floats:
-        """The response."""
-        return self.dataset.values[str(self.dataset.design.response)]
 
     @cached_property
     def _response(self) -> Sample:
@@ -125,7 +121,8 @@ class QuantileEstimation(ScoredEstimation):
                 updates < _MOST_UPDATES and self._has_moved(predictor - suited, loss)
             ):
                 updates += 1
-                suited, loss = predictor, self._loss(predictor, HEAVY if self._is_local else LIGHT)
+                smoothing = HEAVY if self.is_one_curve else LIGHT
+                suited, loss = predictor, self._loss(predictor, smoothing)
             return loss.working(self.y, predictor)
 
         return linearise
@@ -133,19 +130,16 @@ class QuantileEstimation(ScoredEstimation):
     def _has_moved(self, change: Floats, loss: SmoothedLoss) -> bool:
         return self.samples[0].mean((change / loss.sparsities.clip(loss.floor)) ** 2) > _SETTLED**2
 
-    @property
-    def _is_local(self) -> bool:
-        return self.is_lone and self.is_univariate() and not self.codings
-
     @cached_property
     @override
     def scored(self) -> Scored:
-        return self.score(self._smoothed, self.start, ROUGH if self._is_local else self.tolerance)
+        tolerance = ROUGH if self.is_one_curve else self.tolerance
+        return self.score(self._smoothed, self.start, tolerance)
 
     @cached_property
     @override
     def working(self) -> Working:
-        if not self._is_local:
+        if not self.is_one_curve:
             return self.scored.working
         return self._loss(self._held_out, LIGHT).working(self.y, self.scored.predictor)
 
@@ -159,7 +153,7 @@ class QuantileEstimation(ScoredEstimation):
     @cached_property
     @override
     def optimum(self) -> LocalCheckLoss | None:
-        if not self._is_local:
+        if not self.is_one_curve:
             return None
         (window,), (fit,) = self.windows, self.fit.smooths
         assert isinstance(window, AxisWindow)
@@ -267,9 +261,6 @@ class QuantileEstimation(ScoredEstimation):
     @override
     def with_choices(self, choices: Sequence[Choice]) -> Self:
         other = super().with_choices(choices)
-        vars(other).update(
-            {k: v for k, v in vars(self).items() if k in ("_response", "_coordinates")}
-        )
         vars(other)["others"] = []
         return other
 

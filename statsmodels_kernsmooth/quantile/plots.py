@@ -9,7 +9,7 @@ import numpy as np
 
 from ..base.curve_estimation import Direction
 from ..base.plots import canvas, marks
-from ..regression.plots import binned, partial_residuals, rows
+from ..regression.plots import around_zero, binned, partial_residuals, rows
 from .estimation import QuantileEstimation, all_levels
 
 if TYPE_CHECKING:
@@ -53,9 +53,7 @@ def fan(
 
 def residuals(ax: Axes, estimation: QuantileEstimation, direction: Direction) -> None:
     """Draw y less the curve."""
-    rows(ax, estimation, direction, estimation.residuals)
-    ax.axhline(0, color=canvas.ACCENT, linewidth=0.9)
-    canvas.label(ax, estimation.variable(direction), "residual", "Residuals")
+    around_zero(ax, estimation, direction, estimation.residuals, "residual")
 
 
 def calibration(ax: Axes, estimation: QuantileEstimation, direction: Direction) -> None:

@@ -18,7 +18,6 @@ from ..engine import MASS
 from ..exceptions import BandwidthWarning, warn
 from ..inference.hypotheses import Outcome
 from ..inference.intervals import Pointwise
-from ..inputs.linear_terms import LinearTerms
 from ..smoothing.axis_curve import AxisWindow
 from ..smoothing.choice import SPAN, Choice, Request
 from ..smoothing.joint_curve import JointWindow
@@ -83,41 +82,27 @@ class RegressionEstimation(VaryingEstimation):
     selectors = SELECTORS
     # Whether the fit is linear in y.
     is_least_squares: ClassVar[bool] = True
+    _of_rows: ClassVar[tuple[str, ...]] = (*VaryingEstimation._of_rows, "_within", "codings")
+
+    @cached_property
+    def y(self) -> Floats:
+        """The response."""
+        return self.dataset.response
 
     @cached_property
     def samples(self) -> list[Sample]:
         """The rows of each smooth, with the response."""
-        y = self.dataset.values[str(self.dataset.design.response)]
-        return [self.make_sample(keys, y) for keys in self.keys]
-
-    @cached_property
-    def linear_terms(self) -> LinearTerms:
-        """What builds the linear columns."""
-        return self.dataset.design.linear_terms(self.dataset.values)
-
-    @cached_property
-    def linear(self) -> Regressors:
-        """The linear columns."""
-        if not self.dataset.design.linear:
-            return Regressors(np.empty((0, self.dataset.size)))
-        return self.linear_terms(self.dataset.values)
-
-    @property
-    def linear_names(self) -> list[str]:
-        """The name of each linear column."""
-        return self.linear_terms.names if self.dataset.design.linear else []
-
-    @override
-    def with_choices(self, choices: Sequence[Choice]) -> Self:
-        other = super().with_choices(choices)
-        known = ("linear", "linear_terms", "_within", "codings")
-        vars(other).update({k: v for k, v in vars(self).items() if k in known})
-        return other
+        return [self.make_sample(keys, self.y) for keys in self.keys]
 
     @property
     def is_lone(self) -> bool:
         """Whether the model has one smooth and no other term."""
         return len(self.keys) == 1 and not len(self.linear) and not self.dataset.design.absorbed
+
+    @property
+    def is_one_curve(self) -> bool:
+        """Whether the model is one curve in one continuous variable."""
+        return self.is_lone and self.is_univariate() and not self.codings
 
     @property
     def link(self) -> Link | None:

@@ -93,8 +93,7 @@ def partial(
         entries = _rejected(ax, estimation, direction, y, shown)
     (shade, line), visible = curves.curve_with_band(ax, estimation, direction, alpha)
     marks.keep_in_view(ax, shown, visible, slack=0.08)
-    is_whole = estimation.is_lone and estimation.is_univariate() and not estimation.codings
-    name = estimation.response_name + ("" if is_whole else ", all else fixed")
+    name = estimation.response_name + ("" if estimation.is_one_curve else ", all else fixed")
     canvas.label(ax, estimation.variable(direction), name)
     canvas.legend(ax, {"fit": line, curves.band_label(alpha): shade} | entries)
     return canvas.figure_of(ax)
@@ -145,12 +144,18 @@ def _derivative(
     canvas.label(ax, variable, "slope per day" if variable.is_time else "slope", "Derivative")
 
 
-def residuals(ax: Axes, estimation: RegressionEstimation, direction: Direction) -> None:
-    """Draw y less the fit."""
-    errors = estimation.example_errors[0]
+def around_zero(
+    ax: Axes, estimation: RegressionEstimation, direction: Direction, errors: Floats, name: str
+) -> None:
+    """Draw residuals of some kind along a variable."""
     _rejected(ax, estimation, direction, errors, rows(ax, estimation, direction, errors))
     ax.axhline(0, color=ACCENT, linewidth=0.9)
-    canvas.label(ax, estimation.variable(direction), "residual", "Residuals")
+    canvas.label(ax, estimation.variable(direction), name, "Residuals")
+
+
+def residuals(ax: Axes, estimation: RegressionEstimation, direction: Direction) -> None:
+    """Draw y less the fit."""
+    around_zero(ax, estimation, direction, estimation.example_errors[0], "residual")
 
 
 def robustness(ax: Axes, estimation: RegressionEstimation, direction: Direction) -> None:

@@ -119,11 +119,6 @@ class RobustEstimation(LinearisedEstimation):
     """A regression after `options.robust` passes."""
 
     @cached_property
-    def y(self) -> Floats:
-        """The response."""
-        return self.dataset.values[str(self.dataset.design.response)]
-
-    @cached_property
     def _least_cutoff(self) -> float:
         sample = self.samples[0]
         spread = np.abs(self.y - _median(self.y, sample))

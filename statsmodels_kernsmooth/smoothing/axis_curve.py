@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import combinations_with_replacement
 
@@ -30,7 +30,7 @@ from .windows import LocalWindows
 # Targets whose weights are held together, few enough that their windows overlap.
 _BLOCK = 64
 # Up to this many rows, compressing them costs more than it saves.
-_EXACT_ROWS = 1000
+EXACT_ROWS = 1000
 # Cells for sums of explicit weights, in bandwidths. Nodes do not see a compact kernel's knots, nor
 # the joins between the parts of a combined curve, so those need narrower ones.
 _SMOOTH_CELL, _COMPACT_CELL, _COMBINED_CELL = 1 / 2, 1 / 8, 1 / 16
@@ -60,6 +60,11 @@ class AxisCurve(Curve[Rows]):
         """Whether the kernel or the windows give the curve a kink for each row."""
         is_gaussian = isinstance(self.smoother.profile, GaussianProfile)
         return not is_gaussian or bool(self.windows and self.windows.has_kinks)
+
+    @property
+    def rough_cell(self) -> float:
+        """The width, in bandwidths, of cells whose nodes serve for sums of explicit weights."""
+        return _SMOOTH_CELL if self.smoother.profile.radius == np.inf else _COMPACT_CELL
 
     def bandwidth_at(self, at: Floats) -> float | Floats:
         """Return the bandwidth of each target's window."""
@@ -115,13 +120,11 @@ class AxisCurve(Curve[Rows]):
             if column is self.rows.columns[0]
             else self.with_columns(column)
         )
-        share = _SMOOTH_CELL if self.smoother.profile.radius == np.inf else _COMPACT_CELL
-        width = share * min(self.shortest_bandwidth, rows.unit)
-        points = rows.distinct if rows.axis.size <= _EXACT_ROWS else rows.condense(width)
-        if self.windows and rows.axis.size > _EXACT_ROWS:
+        width = self.rough_cell * min(self.shortest_bandwidth, rows.unit)
+        points = rows.distinct if rows.axis.size <= EXACT_ROWS else rows.condense(width)
+        if self.windows and rows.axis.size > EXACT_ROWS:
             points = points.compress(width, self._relative_lengths(points.x))
-        ones = np.ones(points.size)
-        return replace(points, table=np.vstack([points.table[:3], ones])), points.columns[-1]
+        return points.bare(), points.columns[-1]
 
     def transposed(self, at: Floats, loads: Floats | None, stencil: Stencil = unmoved) -> Floats:
         """Return each row's ``l`` in a stencil, summed with loads over the rows as targets."""
@@ -194,8 +197,8 @@ class CombinedCurve(AxisCurve):
         """Sum ``column * l**power``; powers mix the parts, so they need the weights themselves."""
         width = _COMBINED_CELL * self.shortest_bandwidth
         points = rows.distinct if rows.axis.is_small else rows.condense(width)
-        bare = replace(points, table=np.vstack([points.table[:3], np.ones(points.size)]))
-        return sums_from_weights(partial(self.point_weights, bare), points.columns, at, terms)
+        weights = partial(self.point_weights, points.bare())
+        return sums_from_weights(weights, points.columns, at, terms)
 
 
 @dataclass(frozen=True, eq=False)

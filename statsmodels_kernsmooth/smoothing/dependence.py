@@ -141,7 +141,7 @@ class Clusters(Dependence):
 
     @override
     def nests(self, codes: Indices) -> bool:
-        return _is_nested(codes, self.groups)
+        return is_constant_within(self.groups, codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,7 +207,7 @@ class TwoWayClusters(Clusters):
 
     @override
     def nests(self, codes: Indices) -> bool:
-        return any(_is_nested(codes, way[self.groups]) for way in self.ways)
+        return any(is_constant_within(way[self.groups], codes) for way in self.ways)
 
     @override
     def renumbered(self) -> Self:
@@ -215,10 +215,11 @@ class TwoWayClusters(Clusters):
         return replace(super().renumbered(), ways=np.array(ways))
 
 
-def _is_nested(codes: Indices, groups: Indices) -> bool:
-    homes = np.empty(codes.max() + 1, dtype=np.intp)
-    homes[codes] = groups
-    return bool(np.array_equal(homes[codes], groups))
+def is_constant_within(values: Floats | Indices, codes: Indices) -> bool:
+    """Return whether all rows with the same code have the same value."""
+    last = np.empty(codes.max() + 1, dtype=values.dtype)
+    last[codes] = values
+    return bool(np.array_equal(last[codes], values))
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from .sample import Sample
 MAX_DEGREE = 5
 # A fit only extrapolates where its variance is clearly over one row's, which an isolated row's own
 # fit has, or where all rows together weigh no more than one that lies 4.3 Gaussian bandwidths away.
-_NOISIEST, _REMOTE_LEVERAGE = 1.5, 1e4
+NOISIEST, _REMOTE_LEVERAGE = 1.5, 1e4
 
 
 class Window(Protocol):
@@ -125,7 +125,7 @@ class LocalFit:
         doubtful = np.flatnonzero((leverage * heaviest > 1) & ~is_wild)
         if doubtful.size:
             squares = curve.with_columns(sample.weight_power(2))
-            is_wild[doubtful] = curve.sums(squares, at[doubtful], [(VALUES, 2)])[0] > _NOISIEST
+            is_wild[doubtful] = curve.sums(squares, at[doubtful], [(VALUES, 2)])[0] > NOISIEST
         return is_wild
 
     @property

@@ -146,7 +146,7 @@ def test_sparse_dummies_give_the_same(monkeypatch):
     dense = smk.rd("y ~ s(x) + z + C(firm)", design(), fuzzy="t").fit(cov_type="HC1")
     monkeypatch.setattr(linear_terms, "_DENSE_ENTRIES", 0)
     sparse = smk.rd("y ~ s(x) + z + C(firm)", design(), fuzzy="t").fit(cov_type="HC1")
-    assert sparse._estimation.covariates[1].is_sparse
+    assert sparse._estimation.linear.is_sparse
     assert_allclose([sparse.bw, *found(sparse)], [dense.bw, *found(dense)], rtol=1e-7)
 
 

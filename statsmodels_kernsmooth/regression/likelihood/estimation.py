@@ -50,21 +50,15 @@ class LikelihoodEstimation(ScoredEstimation):
     @cached_property
     def trials(self) -> Floats | None:
         """The successes plus the failures, if the response counts them."""
-        values = self.dataset.values
-        if FAILURES not in values:
-            return None
-        return values[str(self.dataset.design.response)] + values[FAILURES]
-
-    @cached_property
-    def y(self) -> Floats:
-        """The response, or the share of successes."""
-        y = self.dataset.values[str(self.dataset.design.response)]
-        return y if self.trials is None else y / self.trials
+        failures = self.dataset.values.get(FAILURES)
+        return None if failures is None else self.dataset.response + failures
 
     @cached_property
     @override
-    def samples(self) -> list[Sample]:
-        return [self.make_sample(keys, self.y) for keys in self.keys]
+    def y(self) -> Floats:
+        """The response, or the share of successes."""
+        y = self.dataset.response
+        return y if self.trials is None else y / self.trials
 
     @cached_property
     def offset(self) -> Floats | None:
@@ -239,8 +233,7 @@ class LikelihoodEstimation(ScoredEstimation):
     @override
     def choices_for(self, requests: Sequence[Request]) -> list[Choice]:
         is_plugin = not isinstance(requests[0], str) or requests[0].lower() == "plugin"
-        is_plain = self.is_lone and self.is_univariate() and not self.codings
-        if is_plain and is_plugin and self._folded[1] is None:
+        if self.is_one_curve and is_plugin and self._folded[1] is None:
             return choose(self, requests, [self._folded[0]])
         return super().choices_for(requests)
 

@@ -9,10 +9,10 @@ from scipy import special, stats
 
 from ..._typing import Floats
 from ...base.curve_estimation import Direction
-from ...base.plots import canvas, comparisons
+from ...base.plots import comparisons
 from ...inputs.options import repeatable
 from ...smoothing.sample import Sample, product
-from ..plots import binned, rows
+from ..plots import around_zero, binned
 from .estimation import LikelihoodEstimation
 
 if TYPE_CHECKING:
@@ -39,10 +39,7 @@ def _normal_residuals(estimation: LikelihoodEstimation) -> tuple[Floats, str]:
 
 def residuals(ax: Axes, estimation: LikelihoodEstimation, direction: Direction) -> None:
     """Draw the residuals along a variable."""
-    values, name = _normal_residuals(estimation)
-    rows(ax, estimation, direction, values)
-    ax.axhline(0, color=canvas.ACCENT, linewidth=0.9)
-    canvas.label(ax, estimation.variable(direction), name, "Residuals")
+    around_zero(ax, estimation, direction, *_normal_residuals(estimation))
 
 
 def normality(ax: Axes, estimation: LikelihoodEstimation, _: Direction) -> None:

@@ -5,6 +5,7 @@ import numpy as np
 from ..._typing import Floats
 from ...inputs.dataset import Dataset
 from ...inputs.design import ABSORBED, Smooth
+from ...smoothing.dependence import is_constant_within
 from ...smoothing.regressors import Regressors, first_dependent
 from ...smoothing.sample import Sample
 from ..polynomials import Polynomials
@@ -49,7 +50,7 @@ def check_variation(coding: Coding) -> None:
                 f"told from s({name}). Remove s({name}, by={key})."
             )
         for factor in data.design.absorbed:
-            if _is_constant_within(data.values[key], data.values[factor]):
+            if is_constant_within(data.values[key], data.values[factor].astype(np.intp)):
                 raise ValueError(
                     f"The fixed effects of {factor.removeprefix(ABSORBED)} absorb {key}, which "
                     "does not vary within them. For a curve in each group, pass by= to the model."
@@ -67,13 +68,6 @@ def check_variation(coding: Coding) -> None:
         "its coefficient cannot be estimated: it must differ among rows with about the same "
         f"{name}. Remove it or, for a jump at a known point, pass breaks=."
     )
-
-
-def _is_constant_within(values: Floats, positions: Floats) -> bool:
-    codes = positions.astype(np.intp)
-    last = np.empty(codes.max() + 1)
-    last[codes] = values
-    return np.array_equal(last[codes], values)
 
 
 def _fault(x: Floats, z: Floats) -> tuple[int, bool] | None:

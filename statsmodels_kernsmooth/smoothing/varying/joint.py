@@ -17,7 +17,7 @@ from ...engine import MASS, VALUES, Column, Points, Rows, Smoother, Sums, Terms,
 from ..axis_curve import AxisCurve, AxisWindow
 from ..curve import Curve, Stencil, Targets, typical_size, unmoved
 from .local_design import LocalDesign, Wanted, identifies, power_sums, products
-from .nodes import bare, exact_nodes, loaded_targets, rough_nodes
+from .nodes import exact_nodes, loaded_targets, rough_nodes
 from .sample import Multipliers, strata_of, targets_at
 
 # Sums are held for about this many numbers at a time (64 MB).
@@ -183,7 +183,7 @@ class VaryingCurve(Curve[Rows]):
 
     @override
     def transposed(self, at: Floats, loads: Floats | None, stencil: Stencil = unmoved) -> Floats:
-        points = bare(rough_nodes(self.line, self.rows.axis, []))
+        points = rough_nodes(self.line, self.rows.axis, []).bare()
         totals = np.zeros((self._size, points.size))
         for sign, moved in stencil(at):
             contrasts = moved.T[1:] * (sign if loads is None else sign * loads)
@@ -198,7 +198,7 @@ class VaryingCurve(Curve[Rows]):
         points = rough_nodes(self.line, self.rows.axis, self._times_products(column, 2))
         weights = np.zeros((self._size, len(at), points.size))
         for power, factors in enumerate(self._factors(at)):
-            weights += factors[:, :, None] * self._spread(power, bare(points), at[:, 0])
+            weights += factors[:, :, None] * self._spread(power, points.bare(), at[:, 0])
         total = np.zeros((len(at), len(at)))
         for (k, j), variances in zip(products(self._size, 2), points.columns[1:], strict=True):
             block = weights[k] * variances @ weights[j].T

@@ -14,7 +14,7 @@ from ...engine import MASS, Rows, Sums, Terms
 from ..axis_curve import AxisCurve, AxisWindow
 from ..curve import Curve, Stencil, Targets, unmoved
 from .joint import by_stratum
-from .nodes import bare, loaded_targets, rough_nodes
+from .nodes import loaded_targets, rough_nodes
 from .sample import Multipliers
 
 
@@ -75,7 +75,7 @@ class LevelCurves(Curve[Rows]):
             for k, some in self._by_level(moved):
                 line, rows = self.lines[k], self.lines[k].rows
                 x, (summed,) = loaded_targets(line, moved[some, 0], signed[None, some])
-                points = bare(rough_nodes(line, rows.axis, [rows.columns[MASS]]), 1)
+                points = rough_nodes(line, rows.axis, [rows.columns[MASS]]).bare(1)
                 values = line.point_weights(points, x, loads=summed.copy())[0]
                 totals[self._strata[k]] += np.interp(rows.axis.x, points.x, values)
         return totals

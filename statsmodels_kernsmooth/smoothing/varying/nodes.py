@@ -6,12 +6,8 @@ import numpy as np
 
 from ..._typing import Floats
 from ...engine import Axis, Column, Points, Rows, cell_width
-from ..axis_curve import AxisCurve
+from ..axis_curve import EXACT_ROWS, AxisCurve
 
-# Up to this many rows, rough nodes save nothing.
-_EXACT_ROWS = 1000
-# Cells of rough nodes, in bandwidths. They do not see a compact kernel's knots.
-_SMOOTH_CELL, _COMPACT_CELL = 1 / 2, 1 / 8
 # Cells widen by this share of what the windows do, as narrower windows may reach into them.
 _WIDENING_SHARE = 0.5
 
@@ -38,16 +34,8 @@ def exact_nodes(line: AxisCurve, columns: Sequence[Column]) -> Points:
 
 def rough_nodes(line: AxisCurve, axis: Axis, columns: Sequence[Column]) -> Points:
     """Return points that serve for a variance, with a column of ones before these."""
-    rows, is_compact = Rows(axis, [None, *columns]), line.smoother.profile.radius < np.inf
-    if axis.size <= _EXACT_ROWS:
-        return rows.distinct
-    return _condensed(line, rows, _COMPACT_CELL if is_compact else _SMOOTH_CELL)
-
-
-def bare(points: Points, mass: int = 0) -> Points:
-    """Return the points with one of their columns as the mass, and a column of ones."""
-    table = np.vstack([points.table[:2], points.columns[mass], np.ones(points.size)])
-    return Points(table, points.keys, points.breaks)
+    rows = Rows(axis, [None, *columns])
+    return rows.distinct if axis.size <= EXACT_ROWS else _condensed(line, rows, line.rough_cell)
 
 
 def loaded_targets(line: AxisCurve, x: Floats, loads: Floats) -> tuple[Floats, Floats]:
