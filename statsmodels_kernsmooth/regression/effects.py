@@ -126,8 +126,8 @@ def _erratic_rows(term: LocalFit, at: Floats, along: int) -> Indices:
     Two close rows far from the rest give such a slope.
     """
     rows = np.flatnonzero(term.unit_leverage > _ERRATIC_LEVERAGE)
-    if rows.size == 0:
-        return rows
+    if rows.size == 0 or term.sample.marginals[along].scale == 0:
+        return rows[:0]
     sample, slope = term.sample, term.curve(1, along)
     most = _ERRATIC_SHARE * sample.nobs
     densest = np.argmin(np.nan_to_num(term.unit_leverage, nan=np.inf))

@@ -267,7 +267,9 @@ class RegressionInference:
         return curves
 
     def error_variance(self, at: Positions) -> Floats:
-        """Return the variance of y given the smooths' variables."""
+        """Return the variance of y given the smooths' variables; NaN if no residual is left."""
+        if np.isnan(self.terms[0].residuals.scale):
+            return np.full(at.size, np.nan)
         pairs = zip(self._variance_curves, at.smooths, strict=True)
         return np.prod([curve(x).clip(0) for curve, x in pairs if x is not None], axis=0)
 

@@ -47,6 +47,25 @@ def test_constant_and_linear_responses(slope, n, bw, rng):
     assert res.test_linear().pvalue == 1
 
 
+@pytest.mark.filterwarnings("ignore::statsmodels_kernsmooth.KernSmoothWarning")
+@pytest.mark.parametrize("n", [3, 9, 200])
+@pytest.mark.parametrize(("model", "slope"), [(smk.LocalLinear, np.nan), (smk.NadarayaWatson, 0)])
+def test_a_constant_x_has_the_same_slope_in_few_rows_as_in_many(model, slope, n):
+    res = model(np.arange(float(n)), np.ones(n)).fit(1.0)
+    assert_allclose(res.params, slope, atol=1e-12)
+    assert "Kernel Regression" in str(res.summary())
+
+
+@pytest.mark.filterwarnings("ignore::statsmodels_kernsmooth.KernSmoothWarning")
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("n", [4, 8])
+def test_a_fit_without_residual_degrees_of_freedom_has_no_variance(n):
+    data = pd.DataFrame(np.random.default_rng(2).normal(size=(n, 3)), columns=list("yxz"))
+    res = smk.local_linear("y ~ s(x) + s(z)", data).fit()
+    assert res.df_resid <= 0
+    assert res.conditional_variance(data).isna().all()
+
+
 @pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
 def test_an_isolated_row_is_harmless(kernel):
     res = smk.local_linear("foodexp ~ s(income)", load("engel"), kernel=kernel).fit()
