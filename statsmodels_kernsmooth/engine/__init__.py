@@ -10,6 +10,7 @@ its period as they are summed.
 """
 
 from .axis import Axis
+from .basis import TERMS, Basis
 from .blas import serial_blas
 from .cell_table import CROWD, CellTable, crowded_edges, tabulate, tabulate_between
 from .circle import copy_offsets, copy_reach, wrapped, wrapped_kernel
@@ -35,8 +36,10 @@ __all__ = [
     "ALGORITHMS",
     "CROWD",
     "MASS",
+    "TERMS",
     "VALUES",
     "Axis",
+    "Basis",
     "CellTable",
     "Cloud",
     "Column",

@@ -132,7 +132,10 @@ cdef void write_nodes(
 
 
 cdef class Cells:
-    """Cells between sorted edges, numbered from 1; 0 and len(edges) hold what lies outside."""
+    """Cells between sorted edges, numbered from 1; 0 and len(edges) hold what lies outside.
+
+    Offsets run from -1 to 1 over a cell or, given `ends`, from its start to its entry in those.
+    """
 
     cdef const double[::1] edges
     cdef double[::1] centres, radii, inverse_radii
@@ -141,8 +144,10 @@ cdef class Cells:
     cdef double origin, scale, width
     cdef bint uniform
 
-    def __init__(self, const double[::1] edges, bint uniform):
+    def __init__(self, const double[::1] edges, bint uniform, const double[::1] ends=None):
         cdef Py_ssize_t i, n = edges.shape[0]
+        if ends is None:
+            ends = edges[1:]
         self.edges = np.concatenate([edges, [np.nan, np.nan]])  # look-ups read two edges ahead
         self.n_edges = n
         self.uniform = uniform
@@ -150,8 +155,8 @@ cdef class Cells:
         self.scale = min((n - 1) / (edges[n - 1] - edges[0]), 1e300)
         self.centres, self.radii, self.inverse_radii = np.zeros((3, n + 1))
         for i in range(1, n):
-            self.centres[i] = 0.5 * (edges[i - 1] + edges[i])
-            self.radii[i] = cell_radius(edges[i - 1], edges[i])
+            self.centres[i] = 0.5 * (edges[i - 1] + ends[i - 1])
+            self.radii[i] = cell_radius(edges[i - 1], ends[i - 1])
             self.inverse_radii[i] = 1.0 / self.radii[i]
         if not uniform:
             self.make_guide(n)
@@ -254,6 +259,25 @@ cdef class Cells:
                     &addresses[0], n_full, 0,
                 )
         return np.asarray(table), np.asarray(totals), np.array(outside[:n_outside])
+
+    def add_by_group(
+        self, const double[::1] x, const Py_ssize_t[::1] groups, const double[::1] first,
+        const double[::1] second, double[:, :, :, ::1] out,
+    ):
+        """Add two columns' moments to out[group, column, cell - 1]; outer cells take outsiders."""
+        cdef int cells[BLOCK]
+        cdef double offsets[BLOCK]
+        cdef size_t columns[2]
+        cdef Py_ssize_t block, start, size, i, count = self.n_edges - 1
+        with nogil:
+            for block in range((x.shape[0] + BLOCK - 1) // BLOCK):
+                start = block * BLOCK
+                size = min(<Py_ssize_t>BLOCK, x.shape[0] - start)
+                self.locate(&x[start], size, cells, offsets)
+                for i in range(size):
+                    cells[i] = min(max(cells[i], 1), count) - 1 + 2 * count * groups[start + i]
+                columns[0], columns[1] = <size_t>&first[start], <size_t>&second[start]
+                add_moments(&out[0, 0, 0, 0], count * NODES, cells, offsets, size, columns, 2, 0)
 
     def nodes(self, const double[:, :, ::1] moments, const Py_ssize_t[::1] cells):
         """Return the table of points that stands in for the rows of the given cells."""

@@ -13,7 +13,8 @@ from .threads import run_chunks
 _FEWEST_TARGETS = 1500  # fewer would leave too few in each cell to repay its nodes
 _TOLERANCE = 2e-11  # for the next two coefficients; well inside the 1e-9 that sums promise
 _MOST_DECAY = 16  # that is trusted to go on, from the last two coefficients to the next two
-_DEGREE = 11  # with twelve coefficients, as the compiled loop expects
+COEFFICIENTS = 12  # as the compiled loop expects
+_DEGREE = COEFFICIENTS - 1
 _CROWD = 1.5 * (_DEGREE + 1)  # a cell pays if it has clearly more targets than nodes
 _REUSED_CROWD = 48  # an interpolant's targets are only like the rows, so it asks for more
 _KINKED_CROWD, _KINKED_CELLS = 256, 6  # rows a cell, and cells a window, that make kinks slight

@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from typing_extensions import override
 
+from .._caching import cached_property
 from .._typing import Floats
+from ..engine import MASS, VALUES
 from ..smoothing.axis_curve import AxisCurve
 from ..smoothing.binned_sample import BinnedSample
 from ..smoothing.condensed_sample import CondensedSample
@@ -19,6 +22,9 @@ from ..smoothing.row_functions import RowFunctions
 from ..smoothing.sample import Sample
 from ..smoothing.summed_clusters import SummedClusters
 from .covariance import LARGEST_MATRIX, Errors
+
+# In cells of this many bandwidths, Gauss points are several times the terms of a basis.
+_WEIGHTS_CELL = 1 / 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,21 +47,18 @@ class CondensedErrors(Errors):
         assert isinstance(self.sample.dependence, SummedClusters)
         return self.sample.dependence
 
-    def _of_scores(self, functions: Floats) -> Floats:
+    @cached_property
+    def _to_terms(self) -> sparse.csr_array:
         assert self.scores is not None
-        return self._clusters.coordinates(
-            Regressors(functions), self.scores, self.sample.score_gain
-        )
+        return self._clusters.to_terms(self.scores, self.sample.score_gain)
 
     def coordinates(self, influence: Regressors, extra: Regressors | None) -> Floats:
         """Return the combinations of the clusters' terms that `of_totals` is the covariance of."""
         clusters, (own, change) = self._clusters, np.hsplit(influence.dense(), [len(self.sample.x)])
-        found, start = self._of_scores(own), 2 * len(clusters.basis)
+        found, start = own @ self._to_terms, 2 * len(clusters.basis)
         found[:, start : start + clusters.n_columns] = change
         assert self.sample.mass is not None
-        return (
-            found if extra is None else found + clusters.coordinates(extra, self.sample.mass, None)
-        )
+        return found if extra is None else found + extra @ clusters.to_terms(self.sample.mass, None)
 
     @override
     def of_totals(self, influence: Regressors, extra: Regressors | None = None) -> Floats:
@@ -71,12 +74,22 @@ class CondensedErrors(Errors):
         among = change @ sample.totals["coefficients"] @ change.T
         return covariance + self.factor * (cross + cross.T + among)
 
+    def _from_points(self, curve: Curve) -> tuple[Callable[[Floats], Floats], sparse.csr_array]:
+        """Return what gives the curve's weights at some points, and the matrix from those on."""
+        assert isinstance(curve, AxisCurve)
+        basis, mass = self._clusters.basis, curve.rows.columns[:VALUES]
+        found = curve.stand_ins(mass, _WEIGHTS_CELL, basis.lows)
+        if found is None:
+            return curve.row_weights(None, np.arange(len(self.sample.x))), self._to_terms
+        by_function = basis(self.sample.x).T @ self._to_terms
+        return curve.weights_on(found), basis.fitting(found.x, found.weights[MASS]) @ by_function
+
     def by_run(self, curve: Curve, at: Floats) -> Iterator[Floats]:
         """Yield, for runs of targets, the combinations of the terms that are the curve's error."""
-        size = len(self.sample.x)
-        weights, step = curve.row_weights(None, np.arange(size)), LARGEST_MATRIX // size + 1
+        weights, matrix = self._from_points(curve)
+        step = LARGEST_MATRIX // max(matrix.shape) + 1
         for start in range(0, max(len(at), 1), step):
-            yield self._of_scores(weights(at[start : start + step]))
+            yield weights(at[start : start + step]) @ matrix
 
     @override
     def group_scores(

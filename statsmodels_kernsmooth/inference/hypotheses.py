@@ -108,7 +108,7 @@ class _Scores:
             functions = replace(self, residuals=None, sample=Sample(sample.x)).by_cluster(points)
             assert self.residuals is not None
             scores = sample.weighted(self.residuals)
-            found = sample.dependence.coordinates(functions, scores, sample.score_gain)
+            found = functions @ sample.dependence.to_terms(scores, sample.score_gain)
             return Regressors(found @ sample.dependence.terms.T)
         if sample.dependence is not None:
             return self.by_cluster(sample.dependence.groups // sample.dependence.run_length(_RUNS))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -169,6 +170,18 @@ class Dataset:
             dropped=dropped,
             sources={name: column[rows] for name, column in self.sources.items()},
         )
+
+    def piece(self, some: slice | Indices) -> Dataset:
+        """Return some rows' values and weights, with the design as it is."""
+        weights, counts = (c if c is None else c[some] for c in (self.weights, self.counts))
+        values = {key: column[some] for key, column in self.values.items()}
+        size = len(next(iter(values.values())))
+        return Dataset(self.design, values, weights, counts, source_size=size)
+
+    def pieces(self, most: int) -> Iterator[Dataset]:
+        """Yield equal runs of at most so many rows, which bounds the size of temporaries."""
+        step = math.ceil(self.size / math.ceil(self.size / most))
+        return (self.piece(slice(start, start + step)) for start in range(0, self.size, step))
 
     def group(self, number: int, rows: Mask) -> Dataset:
         """Return the rows of one group, as a dataset without groups."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -39,6 +40,12 @@ class Tally(Generic[T]):
     groups: dict[Hashable, T] = field(default_factory=dict)
     dropped: Counter[str] = field(default_factory=Counter)
     errors: list[BadRowsError] = field(default_factory=list)
+
+    def __sizeof__(self) -> int:
+        # A worker spills to disk only the results whose size it knows.
+        buffers: list[pickle.PickleBuffer] = []
+        rest = pickle.dumps(self.groups, protocol=5, buffer_callback=buffers.append)
+        return len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)
 
 
 def _summarise(

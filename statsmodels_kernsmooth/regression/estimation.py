@@ -346,7 +346,7 @@ class RegressionEstimation(VaryingEstimation):
             return self.fit.errors_and_leverage(slice(None))
         sample, term = real.samples[0], self.fit.smooths[0]
         at = self.positions(real.dataset.values)
-        leverage = term.fit_and_leverage(sample.axis)[1] + self.fit.linear.at_new_rows(at)[1]
+        leverage = term.fit_and_leverage(sample.axis)[1] + self.fit.linear.leverage_at(at)
         errors = sample.y - self.evaluate(real.dataset.values, 0, Direction())
         return errors, leverage if sample.weights is None else leverage * sample.weights
 

@@ -6,6 +6,7 @@ files mean, and a new class needs a tag. Every other change needs a new format a
 
 import math
 
+from ..engine import Basis
 from ..inference.estimates import Estimates
 from ..inputs.dataset import Condensed, Dataset
 from ..inputs.design import Design, Input, Smooth
@@ -18,7 +19,7 @@ from ..smoothing.choice import Choice
 from ..smoothing.dependence import Clusters, Periods, TwoWayClusters
 from ..smoothing.piles import Piles
 from ..smoothing.spans import Runs, Spans
-from ..smoothing.summed_clusters import Basis, SummedClusters
+from ..smoothing.summed_clusters import SummedClusters
 from ..smoothing.transform import Asinh
 from ..smoothing.windows import Sparsity, Windows
 from ..tables import Report, Table

@@ -164,13 +164,17 @@ class AxisCurve(Curve[Rows]):
             return None
         return self.weights_at(found, at)
 
-    def weights_at(self, found: StandIns, at: Floats) -> Iterator[RowFunctions]:
-        """Yield ``l`` for runs of targets, from its values at points that stand in for the rows."""
+    def weights_on(self, found: StandIns) -> Callable[[Floats], Floats]:
+        """Return what gives a row of ``l`` for each target, at points that stand in for rows."""
         axis = Axis(found.x, self.rows.axis.breaks, self.rows.axis.period)
         points = Points.from_rows(axis, [found.weights[MASS], None], axis.order)
-        count = min(at.size * axis.size // _MOST_WEIGHTS + 1, max(at.size, 1))
-        for run in np.array_split(at, count):
-            yield RowFunctions(found, self.point_weights(points, run, groups=axis.order))
+        return partial(self.point_weights, points, groups=axis.order)
+
+    def weights_at(self, found: StandIns, at: Floats) -> Iterator[RowFunctions]:
+        """Yield ``l`` for runs of targets, from its values at such points."""
+        weights = self.weights_on(found)
+        count = min(at.size * found.x.size // _MOST_WEIGHTS + 1, max(at.size, 1))
+        return (RowFunctions(found, weights(run)) for run in np.array_split(at, count))
 
     def _condensed(self, column: Floats | None) -> tuple[Points, Floats]:
         """Return points whose last column is one, and the sums of `column` at them.

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..._typing import Mask
 from ...inputs.bandwidths import selector_name
 from ...inputs.columns import refusal
 from ...inputs.dataset import Dataset
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 _CELLS_BETWEEN_QUARTILES = 256
 # A guess at the bandwidth errs this much on the narrow side, since a third read is dear.
 _GUESS_MARGIN = 0.75
+_PIECE = 2**22  # numbers in a piece of a partition: 32 MB
 
 
 def with_clusters(
@@ -73,10 +75,18 @@ class Digester:
         """Return the columns to digest."""
         return plain_block(rows)
 
-    def __call__(self, rows: Dataset) -> Sums:
-        """Add up some rows."""
+    def summed(self, block: Block, is_kept: Mask | None = None) -> Sums:
+        """Digest a block."""
         assert self.units is not None
-        return Sums.of(self.block(rows), self.units, self.breaks)
+        return Sums.of(block, self.units, self.breaks, is_kept)
+
+    def pieces(self, rows: Dataset, n_temporaries: int = 1) -> Iterator[Dataset]:
+        """Split a partition's rows, for each of whose columns so many more will be made."""
+        return rows.pieces(_PIECE // (n_temporaries * len(self.block(rows.piece(slice(1))))))
+
+    def __call__(self, rows: Dataset) -> Sums:
+        """Add up a partition's rows."""
+        return Sums.total(self.summed(self.block(piece)) for piece in self.pieces(rows))
 
     def values(self, examples: Dataset, points: Block) -> dict[str, np.ndarray]:
         """Take the values of the design's inputs out of the points."""
@@ -193,16 +203,22 @@ class Condenser:
         """Return the fits with whatever only a read at their bandwidths can give."""
         return whole, parts
 
-    def read(
+    def add_up(
         self,
         digesters: Mapping[Hashable, Digester],
         arrange: Callable[[dd.DataFrame], dd.DataFrame] | None = None,
-    ) -> tuple[CurveEstimation, dict[Hashable, Sums]]:
-        """Read the frame into nodes; also return each group's sums."""
+    ) -> dict[Hashable, Sums]:
+        """Read the frame, and return each group's sums."""
+        partitions = self.previewed.dataset.partitions
+        assert partitions is not None
+        tally = partitions.reduce(partial(_by_label, digesters), Sums.merge, arrange)
+        return {label: found for label in digesters if (found := tally.groups[label])}
+
+    def on_nodes(
+        self, digesters: Mapping[Hashable, Digester], sums: Mapping[Hashable, Sums]
+    ) -> CurveEstimation:
+        """Return the estimation on the nodes that those sums make."""
         examples = self.previewed.dataset
-        assert examples.partitions is not None
-        tally = examples.partitions.reduce(partial(_by_label, digesters), Sums.merge, arrange)
-        sums = {label: found for label in digesters if (found := tally.groups[label])}
         blocks = [found.points(self.previewed.settings.breaks) for found in sums.values()]
         points, digester = join(blocks), next(iter(digesters.values()))
         sizes = {label: block["x"].size for label, block in zip(sums, blocks, strict=True)}
@@ -217,7 +233,7 @@ class Condenser:
         dataset = replace(dataset, dropped=dict(dropped))
         # Until the clusters have been summed, a node's fold stands in for them.
         dependence = self.clusters and replace(self.clusters, groups=folds)
-        return replace(self.previewed, dataset=dataset, dependence=dependence), sums
+        return replace(self.previewed, dataset=dataset, dependence=dependence)
 
     def _digesters(
         self, pilots: Sequence[CurveEstimation], width: float
@@ -243,7 +259,7 @@ class Condenser:
         width = _width(pilots, min(guesses))
         for _ in range(2):
             self.digesters = self._digesters(pilots, width)
-            nodes = self.read(self.digesters)[0]
+            nodes = self.on_nodes(self.digesters, self.add_up(self.digesters))
             whole, parts = each_group(nodes, lambda part: part.select(requests))
             if (widest := min(map(_widest_cell, parts))) >= width:
                 break

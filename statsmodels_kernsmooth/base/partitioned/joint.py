@@ -70,9 +70,7 @@ def _guess(pilot: CurveEstimation, request: Request, n_rows: int) -> Floats:
 
 def _pieces(grids: Sequence[PlaneCells], part: Part) -> Iterator[Block]:
     """Yield the rows that lie in none of the grids' cells, a few at a time."""
-    block = plain_block(part.rows)
-    for start in range(0, len(block["x"]), _PIECE):
-        yield rows_outside({name: c[start : start + _PIECE] for name, c in block.items()}, grids)
+    return (rows_outside(plain_block(piece), grids) for piece in part.rows.pieces(_PIECE))
 
 
 def _loose(grids: Sequence[PlaneCells], part: Part) -> Block:

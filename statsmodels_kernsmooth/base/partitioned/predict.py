@@ -14,7 +14,7 @@ from ...inputs.row_wise import try_code
 from ..curve_estimation import CurveEstimation, CurveEstimationT, Direction
 
 
-def for_workers(estimation: CurveEstimationT) -> CurveEstimationT:
+def _for_workers(estimation: CurveEstimationT) -> CurveEstimationT:
     """Return the estimation without its frame and its caches."""
     data, condensed = estimation.dataset, estimation.dataset.condensed
     if condensed:
@@ -34,7 +34,7 @@ def at_fitted_rows(estimation: CurveEstimation, deriv: int = 0, *, residuals: bo
     data = estimation.dataset
     if data.partitions is None or data.condensed is None:
         raise ValueError("Saved results do not hold their Dask frame. Pass it to predict().")
-    task = partial(_at_fitted, for_workers(estimation), deriv, residuals)
+    task = partial(_at_fitted, _for_workers(estimation), deriv, residuals)
     return data.partitions.by_row(task, data.condensed.examples.labels[0])
 
 
@@ -46,7 +46,7 @@ def _at_new(estimation: CurveEstimation, deriv: int, partition: Any) -> Any:
 
 def at_new_rows(estimation: CurveEstimation, deriv: int, data: Any) -> Any:
     """Return the curve at each row of a Dask frame, series or array."""
-    task, design = partial(_at_new, for_workers(estimation), deriv), estimation.dataset.design
+    task, design = partial(_at_new, _for_workers(estimation), deriv), estimation.dataset.design
     ndim = data.ndim if hasattr(type(data), "ndim") else 0
     if ndim not in (1, 2):
         raise TypeError(

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import add
+from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -72,6 +73,11 @@ class Sums:
             {k: [block for part in known for block in part.kept.get(k, ())] for k in strata},
             {name: reduce(add, (part.totals[name] for part in known)) for name in known[0].totals},
         )
+
+    @classmethod
+    def total(cls, parts: Iterable[Sums]) -> Sums:
+        """Do as `merge` does, holding few parts at once."""
+        return reduce(lambda *pair: cast("Sums", cls.merge(pair)), parts)
 
     def points(self, breaks: Sequence[float]) -> Block:
         """Return all nodes and rows, each with its fold."""

@@ -15,7 +15,6 @@ from ..._typing import Floats, Indices, Mask
 from ...engine import Axis
 from ...inputs.dataset import Dataset
 from ...inputs.recipe import Part
-from ...regression.partitioned.digesters import piece_of
 from ..sides import Side
 from .rows import HeldRows, Layout
 
@@ -75,7 +74,7 @@ class Ranges:
         rows, offsets = part.rows, HeldRows(self.layout, part.rows).offsets
         if self.stretches is not None:
             wanted = _between(self.stretches, offsets)
-            rows, offsets = piece_of(rows, wanted), offsets[wanted]
+            rows, offsets = rows.piece(wanted), offsets[wanted]
         keys = np.arange(self.are_piles.size) + self.are_piles * (part.number * self.are_piles.size)
         return self._frame(keys.take(Axis(offsets).index(self.cuts)), rows)
 
@@ -127,7 +126,7 @@ def reduce_sorted(
     values, repeats = np.unique(np.sort(offsets)[ranks], return_counts=True)
     piles, ends = values[repeats > 1], _as_offsets(*(np.array([w])[[w < np.inf]] for w in walls))
     cuts = np.unique(np.concatenate([values, np.nextafter(piles, np.inf), ends, [0]]))
-    empty = piece_of(data, np.empty(0, dtype=np.intp))
+    empty = data.piece(np.empty(0, dtype=np.intp))
     empty = replace(empty, values={key: empty.values[key] for key in data.design.inputs})
     ranges = Ranges(layout, empty, cuts, np.append(False, np.isin(cuts, piles)), wanted)
     # Rows without a cluster are still dropped, but no row needs to know its own.

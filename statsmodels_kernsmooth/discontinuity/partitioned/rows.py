@@ -11,7 +11,6 @@ from ..._caching import cached_property
 from ..._typing import Floats, Indices
 from ...inputs.dataset import Dataset
 from ...inputs.linear_terms import LinearTerms
-from ...regression.partitioned.digesters import piece_of
 from ...smoothing.regressors import Regressors
 from ..reading import running_key
 from ..sides import Side
@@ -47,7 +46,7 @@ class HeldRows:
 
     def side(self, some: Indices) -> Side:
         """Return some rows of one side, in the given order."""
-        layout, piece, offsets = self.layout, piece_of(self.rows, some), self.offsets.take(some)
+        layout, piece, offsets = self.layout, self.rows.piece(some), self.offsets.take(some)
         columns, count = np.empty((layout.levels.size, some.size)), len(layout.outcomes)
         for column, key in zip(columns[:count], layout.outcomes, strict=True):
             column[:] = piece.values[key]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 from statsmodels.genmod import families
 
 from ..._typing import Floats
@@ -26,6 +27,12 @@ def linear_deviances(family: families.Family, y: Floats, mean: Floats) -> Floats
     """Return the part of a binomial or Poisson deviance that is linear in y."""
     at_zero, at_one = (family.resid_dev(np.full(1, end), mean) ** 2 for end in (0.0, 1.0))
     return at_zero + y * (at_one - at_zero)
+
+
+def saturated_deviances(family: Family, y: Floats) -> Floats:
+    """Return the rest of that deviance, which does not depend on the mean."""
+    rest = special.xlogy(y, y)
+    return 2 * (rest + special.xlogy(1 - y, 1 - y) if family.name == "Binomial" else rest)
 
 
 class Moments(NamedTuple):

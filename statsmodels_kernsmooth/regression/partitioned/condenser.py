@@ -16,8 +16,7 @@ from ..._typing import Floats
 from ...base.curve_estimation import CurveEstimation
 from ...base.grouping import Grouping
 from ...base.partitioned.fit import Condenser, Digester
-from ...base.partitioned.predict import for_workers
-from ...engine import serial_blas
+from ...engine import Basis, serial_blas
 from ...inference.condensed import CondensedErrors
 from ...inputs.columns import refusal
 from ...inputs.dataset import Dataset
@@ -28,14 +27,14 @@ from ...inputs.settings import FitOptions, Settings
 from ...smoothing.axis_curve import AxisCurve
 from ...smoothing.choice import Request
 from ...smoothing.condensed_sample import CondensedSample
-from ...smoothing.summed_clusters import Basis, SummedClusters
+from ...smoothing.summed_clusters import SummedClusters
 from ..effects import error_terms
 from ..estimation import RegressionEstimation
 from ..parameters import coefficients
 from ..selection import polynomial_fit
 from .clusters import ClusterPlan
 from .digesters import RegressionDigester
-from .residuals import ResidualDigester, is_sparse
+from .residuals import ResidualDigester, RowFit, kept_leverage
 
 # Each linear column costs two columns of moments.
 MOST_COLUMNS = 200
@@ -71,6 +70,17 @@ def _rates(estimation: RegressionEstimation) -> tuple[Floats, Floats, Floats]:
     gain = np.ones(len(sample.x)) if sample.gain is None else sample.gain
     trials = data.response + data.values[FAILURES] if FAILURES in data.values else 1.0
     return sample.mass, gain * trials, estimation.residuals / gain
+
+
+def _lacks_variances(part: RegressionEstimation) -> bool:
+    """Return whether the rows' variances depend on more than nodes hold."""
+    if not part.is_least_squares:
+        return False
+    sample = part.samples[0]
+    if len(part.linear) or sample.weights is not None:
+        return True
+    is_sparse = part.fit.smooths[0].unit_leverage > kept_leverage(part)
+    return not sample.are_real(np.flatnonzero(is_sparse)).all()
 
 
 class RegressionCondenser(Condenser):
@@ -138,16 +148,6 @@ class RegressionCondenser(Condenser):
             pilot.settings.breaks, None, centres, coefs, pilot.settings.family
         )
 
-    def _needs_residuals(self, part: RegressionEstimation) -> bool:
-        """Return whether the errors depend on more than nodes hold."""
-        if self.clusters or not part.is_least_squares:
-            return bool(self.clusters)
-        sample = part.samples[0]
-        if len(part.linear) or sample.weights is not None:
-            return True
-        sparse_points = np.flatnonzero(is_sparse(part, part.fit.smooths[0].unit_leverage))
-        return not sample.are_real(sparse_points).all()
-
     def _summed(self, part: RegressionEstimation, basis: Basis, *sums: Floats) -> SummedClusters:
         """Return a fit's clusters, given their terms and any correction."""
         partitions, folds = part.dataset.partitions, part.dependence
@@ -159,40 +159,45 @@ class RegressionCondenser(Condenser):
         )
 
     @serial_blas
-    def _plan(self, part: RegressionEstimation) -> ClusterPlan:
+    def _plan(self, part: RegressionEstimation, basis: Basis) -> ClusterPlan:
         """Plan the clusters' totals, such that those of `params` stay exact."""
-        basis = _basis(part)
         empty = self._summed(part, basis, np.empty((0, 2 * (len(basis) + len(part.linear)))))
         planned = replace(part, dependence=empty)
         errors, effects = planned.inference.row_errors, list(coefficients(planned).values())
         assert isinstance(errors, CondensedErrors)
         terms = error_terms(planned.inference, planned.samples[0], effects)
+        plan = ClusterPlan(empty.count, basis, np.nan_to_num(errors.coordinates(*terms)))
+        if not plan.is_folded:
+            return plan
         runs = errors.by_run(planned.fit.smooths[0].curve(corrected=True), basis.probes)
         probes = sparse.vstack([_pruned(run[:, : len(basis)]) for run in runs], "csc").T
-        return ClusterPlan(empty.count, basis, np.nan_to_num(errors.coordinates(*terms)), probes)
+        return replace(plan, probes=probes)
 
-    def _residual_digester(self, part: RegressionEstimation, first: Digester) -> ResidualDigester:
-        data, sample, known = part.dataset, part.samples[0], dict(vars(first))
-        assert sample.mass is not None and data.counts is not None
+    def _residual_digester(
+        self, part: RegressionEstimation, first: Digester, digests: bool
+    ) -> ResidualDigester:
+        known, basis = dict(vars(first)), _basis(part)
         if len(part.linear):
             known |= {"centres": part.fit.linear.means, "coefs": part.fit.linear.coefs}
-        scale = 1.0 if data.weights is None else sample.nobs / float(data.weights @ data.counts)
-        plan = self._plan(part) if self.clusters else None
-        return ResidualDigester(**known, estimation=for_workers(part), scale=scale, plan=plan)
+        plan = self._plan(part, basis) if self.clusters else None
+        return ResidualDigester(**known, fit=RowFit.of(part, basis), digests=digests, plan=plan)
 
     @override
     def finished(
         self, whole: CurveEstimation, parts: list[CurveEstimation]
     ) -> tuple[CurveEstimation, list[CurveEstimation]]:
         fits = [part for part in parts if isinstance(part, RegressionEstimation)]
-        if not any(map(self._needs_residuals, fits)):
+        if not ((digests := any(map(_lacks_variances, fits))) or self.clusters):
             return whole, parts
-        pairs = zip(self.digesters.items(), fits, strict=True)
-        digesters = {label: self._residual_digester(part, first) for (label, first), part in pairs}
+        digesters = {
+            label: self._residual_digester(part, first, digests)
+            for (label, first), part in zip(self.digesters.items(), fits, strict=True)
+        }
         plan, arrange = next(iter(digesters.values())).plan, None
         if plan and plan.is_folded and whole.dataset.partitions:
             arrange = methodcaller("shuffle", whole.dataset.partitions.recipe.clusters)
-        nodes, sums = self.read(digesters, arrange)
+        sums = self.add_up(digesters, arrange)
+        nodes = self.on_nodes(digesters, sums) if digests else whole
         if whole.dataset.by is not None:
             return nodes, Grouping(nodes).fitted_as(parts)
         fitted = replace(nodes, choices=parts[0].choices)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from typing_extensions import override
 
-from ..._typing import Floats, Indices, Mask
+from ..._typing import Floats, Mask
 from ...base.partitioned.fit import Digester
 from ...base.partitioned.sums import FOLD, Sums, plain_block
 from ...inputs.dataset import LINEAR_COLUMN, Dataset
@@ -17,24 +16,15 @@ from ...inputs.families import Family, offset_of
 from ...inputs.recipe import CLUSTER
 from ...smoothing.dependence import MOST_FOLDS
 from ...smoothing.digest import Block
+from ...smoothing.regressors import Regressors
 from ...smoothing.sample import product
-from ..likelihood.scores import SATURATED, linear_deviances
-
-# A piece of a partition holds this many numbers (32 MB), where each row needs several.
-_PIECE = 2**22
+from ..likelihood.scores import SATURATED, saturated_deviances
 
 
 def mass_of(block: Block) -> Floats:
     """Return the weights times the counts."""
     mass = product(block.get("weights"), block.get("counts"))
     return np.ones(block["x"].size) if mass is None else mass
-
-
-def piece_of(rows: Dataset, some: slice | Indices) -> Dataset:
-    """Return some rows, with the design as it is."""
-    weights, counts = (c if c is None else c[some] for c in (rows.weights, rows.counts))
-    values = {key: column[some] for key, column in rows.values.items()}
-    return Dataset(rows.design, values, weights, counts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,42 +64,22 @@ class RegressionDigester(Digester):
         if offset is not None or FAILURES in values:
             block["y"] = block["y"] / block["weights"]
         if self.family:
-            y, half = block["y"], np.full(1, 0.5)
-            deviances = self.family.built.resid_dev(y, half) ** 2
-            block[SATURATED] = deviances - linear_deviances(self.family.built, y, half)
+            block[SATURATED] = saturated_deviances(self.family, block["y"])
         return block
 
-    def pieces(self, rows: Dataset) -> Iterator[Dataset]:
-        """Split a partition's rows, if columns would be made for each that take much room."""
-        size = len(rows.response)
-        step = _PIECE // (len(self._names) + 1) if self._names else size
-        return (piece_of(rows, slice(start, start + step)) for start in range(0, size, step))
-
-    def _with_y(self, block: Block) -> Floats:
-        assert self.units is not None
-        return np.array([*map(block.get, self._names), block["y"] - self.units.centre])
+    def linear_columns(self, block: Block) -> Floats:
+        """Return a row for each linear column."""
+        return np.reshape([block[name] for name in self._names], (-1, block["x"].size))
 
     def _products(self, block: Block) -> Floats:
-        columns = self._with_y(block)
-        return (columns * mass_of(block)) @ columns.T
-
-    def summed(self, block: Block, is_kept: Mask | None = None) -> Sums:
-        """Digest a block, and add up the products of its columns."""
         assert self.units is not None
-        sums = Sums.of(block, self.units, self.breaks, is_kept)
-        return replace(sums, totals={"products": self._products(block)}) if self._names else sums
-
-    def add_up(self, rows: Dataset) -> Sums:
-        """Return the sums of one piece."""
-        return self.summed(self.block(rows))
+        columns = np.array([*map(block.get, self._names), block["y"] - self.units.centre])
+        return Regressors(columns).gram(product(block.get("weights"), block.get("counts")))
 
     @override
-    def __call__(self, rows: Dataset) -> Sums:
-        total = None
-        for piece in self.pieces(rows):
-            total = Sums.merge([total, self.add_up(piece)])
-        assert total is not None
-        return total
+    def summed(self, block: Block, is_kept: Mask | None = None) -> Sums:
+        sums = super().summed(block, is_kept)
+        return replace(sums, totals={"products": self._products(block)}) if self._names else sums
 
     @override
     def totals(self, sums: Sums, points: Block) -> dict[str, Floats]:
@@ -124,7 +94,7 @@ class RegressionDigester(Digester):
     def values(self, examples: Dataset, points: Block) -> dict[str, Floats]:
         size, known = points["x"].size, examples.values
         if self.coefs is not None and self.centres is not None:
-            points["y"] = points["y"] + self.coefs @ self._with_y(points)[:-1]
+            points["y"] = points["y"] + self.coefs @ self.linear_columns(points)
             points |= {n: points[n] + c for n, c in zip(self._names, self.centres, strict=True)}
         # Nodes hold the means of the linear columns, and no values of the inputs behind those.
         values = {k: np.repeat(known[k][:1], size, axis=0) for k in examples.design.linear_keys}

@@ -71,9 +71,9 @@ class Linear(Term):
                 f"The linear term {names[column]} adds nothing: it is constant, collinear with "
                 "earlier terms, or absorbed by a smooth of the same variable. Remove it."
             )
-        self._instruments, self._inverse_gram = left, inverse_gram(gram)
+        self.instruments, self.inverse_gram = left, inverse_gram(gram)
         # The weight of each row's score in each coefficient.
-        self.influence = left.mixed(self._inverse_gram)
+        self.influence = left.mixed(self.inverse_gram)
         if sample.hidden is not None:  # each coefficient is a score of its own, after the nodes'
             self.influence = Regressors(np.eye(len(left), len(sample.x) + len(left), len(sample.x)))
 
@@ -89,10 +89,10 @@ class Linear(Term):
 
     def coefs_of(self, residuals: Floats) -> Floats:
         """Return the coefficients of residuals on the instruments; on nodes, those of y."""
-        sample, moments = self.sample, self._instruments @ self.sample.weighted(residuals)
+        sample, moments = self.sample, self.instruments @ self.sample.weighted(residuals)
         if sample.hidden is not None:
             moments += sample.nobs * sample.hidden[:-1, -1]
-        return self._inverse_gram @ moments
+        return self.inverse_gram @ moments
 
     def with_coefs(self, coefs: Floats) -> Linear:
         """Return the term as fitted."""
@@ -122,20 +122,18 @@ class Linear(Term):
     @property
     @override
     def unit_leverage(self) -> Floats:
-        leverage, sample = self._instruments.quadratic_forms(self._inverse_gram), self.sample
+        leverage, sample = self.instruments.quadratic_forms(self.inverse_gram), self.sample
         if sample.hidden is None:
             return leverage
         is_node = ~sample.are_real(np.arange(leverage.size))
-        lacking = np.sum(self._inverse_gram * sample.hidden[:-1, :-1])
+        lacking = np.sum(self.inverse_gram * sample.hidden[:-1, :-1])
         return leverage + is_node * (lacking / (sample.mean(is_node * 1.0) or 1.0))
 
-    def at_new_rows(self, at: Positions) -> tuple[Floats, Floats]:
-        """Return the weight in each coefficient of rows that nodes stand for, and the leverage."""
+    def leverage_at(self, at: Positions) -> Floats:
+        """Return the `unit_leverage` of rows that nodes stand for."""
         if self.is_empty:
-            return np.empty((0, at.size)), np.zeros(at.size)
-        instruments = self.unexplained(at, 0, 0).dense()
-        influence = self._inverse_gram @ instruments
-        return influence, np.einsum("ij,ij->j", influence, instruments)
+            return np.zeros(at.size)
+        return self.unexplained(at, 0, 0).quadratic_forms(self.inverse_gram)
 
     @property
     @override
