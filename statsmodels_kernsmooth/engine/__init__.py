@@ -12,7 +12,7 @@ its period as they are summed.
 from .axis import Axis
 from .basis import TERMS, Basis
 from .blas import serial_blas
-from .cell_table import CROWD, CellTable, crowded_edges, tabulate, tabulate_between
+from .cell_table import CROWD, CellTable, RunningTable, crowded_edges, tabulate
 from .circle import copy_offsets, copy_reach, wrapped, wrapped_kernel
 from .cloud import Cloud
 from .columns import Column, by_chunks, lazy_product, thinned
@@ -52,6 +52,7 @@ __all__ = [
     "Points",
     "Rows",
     "Ruler",
+    "RunningTable",
     "Smoother",
     "Space",
     "Spline",
@@ -77,7 +78,6 @@ __all__ = [
     "spread_over",
     "sum_over",
     "tabulate",
-    "tabulate_between",
     "thinned",
     "without_gaps",
     "wrapped",

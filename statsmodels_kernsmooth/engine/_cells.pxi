@@ -223,14 +223,19 @@ cdef class Cells:
             outside |= (cells[i] == 0) | (cells[i] == last)
         return outside
 
-    def moments(self, const double[::1] x, list columns, Py_ssize_t n_full):
+    def moments(self, const double[::1] x, list columns, Py_ssize_t n_full, tuple earlier=None):
         """Return the moments of `n_full` columns, the totals of the rest, and the rows outside.
 
-        Each column is a list of factors, which may be empty.
+        Each column is a list of factors, which may be empty. The moments and totals of `earlier`
+        rows are added to in place.
         """
         cdef Py_ssize_t n_columns = len(columns), n_outside = 0, block, start, size, i, column
-        cdef double[:, :, ::1] table = aligned_zeros((n_full, self.n_edges + 1, NODES))
-        cdef double[:, ::1] totals = np.zeros((n_columns - n_full, self.n_edges + 1))
+        cdef double[:, :, ::1] table
+        cdef double[:, ::1] totals
+        table, totals = earlier or (
+            aligned_zeros((n_full, self.n_edges + 1, NODES)),
+            np.zeros((n_columns - n_full, self.n_edges + 1)),
+        )
         cdef double[:, ::1] products = np.empty((n_columns, BLOCK))
         cdef Py_ssize_t[::1] outside = np.empty(x.shape[0], dtype=np.intp)
         cdef size_t[:, ::1] factors = factor_addresses(columns)

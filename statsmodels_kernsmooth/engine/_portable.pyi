@@ -8,7 +8,11 @@ from .._typing import Floats, Indices
 class Cells:
     def __init__(self, edges: Floats, uniform: bool, ends: Floats | None = None) -> None: ...
     def moments(
-        self, x: Floats, columns: list[list[Floats]], n_full: int
+        self,
+        x: Floats,
+        columns: list[list[Floats]],
+        n_full: int,
+        earlier: tuple[Floats, Floats] | None = None,
     ) -> tuple[Floats, Floats, Indices]: ...
     def add_by_group(
         self, x: Floats, groups: Indices, first: Floats, second: Floats, out: Floats

@@ -31,6 +31,14 @@ def round_width(width: float) -> float:
     return math.ldexp(math.floor(mantissa * 8), exponent - 3)
 
 
+def with_totals(moments: Floats, totals: Floats) -> Floats:
+    """Append columns that have only their totals, and zeros for the higher moments."""
+    if len(totals):
+        moments = np.pad(moments, [(0, len(totals)), (0, 0), (0, 0)])
+        moments[-len(totals) :, :, 0] = totals
+    return moments
+
+
 class Axis:
     """Finite positions, in any order.
 
@@ -149,10 +157,7 @@ class Axis:
         (moments, *others), totals, outside = zip(*parts, strict=True)
         for table in others:
             moments += table
-        if n_full < len(columns):
-            moments = np.pad(moments, [(0, len(columns) - n_full), (0, 0), (0, 0)])
-            moments[n_full:, :, 0] = np.sum(totals, axis=0)
-        return cells, moments, np.concatenate(outside)
+        return cells, with_totals(moments, sum(totals[1:], totals[0])), np.concatenate(outside)
 
     def crowded(
         self,

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._typing import Floats, Indices
-from .axis import Axis
-from .columns import Column
+from . import native
+from .axis import Axis, with_totals
+from .columns import Column, factors_of
 from .points import NODES
 
 CROWD = 2 * NODES  # a cell with no more rows keeps them, as its moments would save too little
@@ -42,17 +43,29 @@ def crowded_edges(sample: Axis, n_rows: int, width: float) -> Floats | None:
     return sample.dense_edges(width, _SURE_CROWD * sample.size / n_rows, _MOST_DENSE_CELLS)
 
 
-def tabulate_between(
-    axis: Axis, columns: Sequence[Column], edges: Floats, n_full: int
-) -> tuple[CellTable, Indices]:
-    """Return the table of all rows in some cells of a grid, and the rows that lie outside.
+class RunningTable:
+    """All rows in the cells between some edges of a grid, added up in place as they come."""
 
-    Columns after the first `n_full` get their totals, and no higher moments.
-    """
-    _, moments, outside = axis.moments(edges, columns, uniform=True, n_full=n_full)
-    filled, width = np.flatnonzero(moments[0, 1:-1, 0]), edges[1] - edges[0]
-    moments = moments[:, 1:-1] if filled.size == edges.size - 1 else moments[:, filled + 1]
-    return CellTable(width, edges[filled] / width, moments), outside
+    def __init__(self, edges: Floats) -> None:
+        self._edges, self._cells = edges, native.loops.Cells(edges, True)
+        self.size = edges.size - 1
+        self._sums: tuple[Floats, Floats] | None = None
+
+    def add(self, x: Floats, columns: Sequence[Column], n_full: int) -> Indices:
+        """Add rows, and return those that lie outside; see `Axis.moments`."""
+        factors = [list(factors_of(column)) for column in columns]
+        moments, totals, outside = self._cells.moments(x, factors, n_full, self._sums)
+        self._sums = moments, totals
+        return outside
+
+    def tables(self) -> list[CellTable]:
+        """Return the table of the cells that hold rows, if any were added."""
+        if self._sums is None:
+            return []
+        edges, moments = self._edges, with_totals(*self._sums)[:, 1:-1]
+        filled, width = np.flatnonzero(moments[0, :, 0]), edges[1] - edges[0]
+        moments = moments if filled.size == self.size else moments.take(filled, axis=1)
+        return [CellTable(width, edges[filled] / width, moments)]
 
 
 def tabulate(

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import dask.dataframe as dd
 
 T = TypeVar("T")
-_MERGED_AT_ONCE = 4  # so that one task holds few summaries, and the tree stays shallow
+_MERGED_AT_ONCE = 3  # so that one task holds few summaries, and the tree stays shallow
 # Dates count days from here in every partition; a recent origin keeps their fractions precise.
 _ORIGIN = np.datetime64("2020-01-01")
 

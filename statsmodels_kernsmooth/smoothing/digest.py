@@ -12,11 +12,11 @@ from ..engine import (
     Axis,
     CellTable,
     Column,
+    RunningTable,
     crowded_edges,
     gauss_points,
     lazy_product,
     tabulate,
-    tabulate_between,
 )
 from .sample import Sample
 
@@ -152,27 +152,8 @@ class Digest:
     piled: Digest | None = None
 
     @classmethod
-    def of(cls, block: Block, units: Units) -> Digest:
-        """Digest one part's rows."""
-        if units.piles is None:
-            return cls._in_cells(block, units)
-        numbers = np.searchsorted(units.piles, block["x"])
-        is_piled = np.append(units.piles, np.nan)[numbers] == block["x"]
-        # Each pile takes a cell of its own, on an axis that counts them.
-        numbered = take(block | {"x": numbers + 0.5}, np.flatnonzero(is_piled))
-        piled = cls._in_cells(numbered, replace(units, width=1.0, edges=None, piles=None))
-        return replace(cls._in_cells(take(block, np.flatnonzero(~is_piled)), units), piled=piled)
-
-    @classmethod
-    def _in_cells(cls, block: Block, units: Units) -> Digest:
-        if units.edges is None or block["x"].size < units.edges.size:
-            return cls._on_top(block, units, [])
-        (columns, n_full), axis = units.columns(block), Axis(block["x"])
-        table, outside = tabulate_between(axis, [*columns.values()], units.edges, n_full)
-        return cls._on_top(take(block, outside), units, [table])
-
-    @classmethod
-    def _on_top(cls, block: Block, units: Units, earlier: Sequence[CellTable]) -> Digest:
+    def of(cls, block: Block, units: Units, earlier: Sequence[CellTable]) -> Digest:
+        """Digest rows, on top of the tables of others."""
         columns = list(units.columns(block)[0].values())
         table, loose = tabulate(Axis(block["x"]), columns, units.width, earlier)
         check_point_count(loose.size + 4 * table.cells.size)
@@ -182,7 +163,7 @@ class Digest:
     def merge(cls, parts: Sequence[Digest]) -> Digest:
         """Return the digest of all the parts' rows."""
         loose = join([part.loose for part in parts])
-        merged = cls._on_top(loose, parts[0].units, [part.table for part in parts])
+        merged = cls.of(loose, parts[0].units, [part.table for part in parts])
         piled = [part.piled for part in parts if part.piled]
         return replace(merged, piled=cls.merge(piled)) if piled else merged
 
@@ -198,3 +179,38 @@ class Digest:
             piled = self.piled.points()
             blocks.append(piled | {"x": self.units.piles[piled["x"].astype(np.intp)]})
         return join(blocks)
+
+
+class RunningDigest:
+    """Digests rows as they come. The crowded cells, whose table is large, add up in place."""
+
+    def __init__(self, units: Units) -> None:
+        self.units, self._rest, self._n_rows = units, list[Block](), 0
+        self._table = None if units.edges is None else RunningTable(units.edges)
+        self._piled = None
+        if (
+            units.piles is not None
+        ):  # each pile takes a cell of its own, on an axis that counts them
+            edges = np.arange(units.piles.size + 1.0)
+            self._piled = RunningDigest(replace(units, width=1.0, edges=edges, piles=None))
+
+    def add(self, block: Block) -> None:
+        """Add some rows."""
+        units = self.units
+        if self._piled and units.piles is not None:
+            numbers = np.searchsorted(units.piles, block["x"])
+            is_piled = np.append(units.piles, np.nan)[numbers] == block["x"]
+            self._piled.add(take(block | {"x": numbers + 0.5}, np.flatnonzero(is_piled)))
+            block = take(block, np.flatnonzero(~is_piled))
+        self._n_rows += block["x"].size
+        # Fewer rows than cells take less room than their table would.
+        if self._table and block["x"].size and self._n_rows > self._table.size:
+            columns, n_full = units.columns(block)
+            block = take(block, self._table.add(block["x"], [*columns.values()], n_full))
+        self._rest.append(block)
+
+    def digest(self) -> Digest:
+        """Return the digest of all rows so far."""
+        tables = self._table.tables() if self._table else []
+        found = Digest.of(join(self._rest), self.units, tables)
+        return replace(found, piled=self._piled.digest()) if self._piled else found

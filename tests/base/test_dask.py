@@ -181,7 +181,7 @@ def test_nodes_keep_the_moments(distinct, n, seed):
     rng = np.random.default_rng(seed)
     block = {"x": rng.choice(rng.uniform(4, 6, distinct), n), "y": rng.normal(size=n)}
     units, halves = digest.Units(1.0), np.array_split(np.arange(n), min(n, 2))
-    parts = [digest.Digest.of(digest.take(block, rows), units) for rows in halves]
+    parts = [digest.Digest.of(digest.take(block, rows), units, []) for rows in halves]
     points = digest.Digest.merge(parts).points()
     powers, own = (np.vander(rows["x"] - 5, 8, increasing=True) for rows in (block, points))
     counts, y = points["counts"], points["y"]

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..._typing import Mask
+from ..._typing import Floats
+from ...engine import serial_blas
 from ...inputs.bandwidths import selector_name
 from ...inputs.columns import refusal
 from ...inputs.dataset import Dataset
@@ -32,7 +33,7 @@ from ...smoothing.digest import Block, Units, join
 from ..curve_estimation import CurveEstimation, Direction
 from ..grouping import SMALL_GROUP, check_group_count, each_group
 from .joint import check_joint_model, fit_jointly
-from .sums import FOLD, Sums, plain_block
+from .sums import FOLD, Blocks, Sums, plain_block
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -41,7 +42,10 @@ if TYPE_CHECKING:
 _CELLS_BETWEEN_QUARTILES = 256
 # A guess at the bandwidth errs this much on the narrow side, since a third read is dear.
 _GUESS_MARGIN = 0.75
-_PIECE = 2**22  # numbers in a piece of a partition: 32 MB
+# A piece of a partition has so many numbers, each with several temporaries, or else so many rows.
+_PIECE, _FEWEST_ROWS = 2**19, 2**14
+# Each fold of clusters has cells of its own. Wider ones halve their memory, at an error of 1e-8.
+_FOLDED_WIDENING = 2
 
 
 def with_clusters(
@@ -75,18 +79,20 @@ class Digester:
         """Return the columns to digest."""
         return plain_block(rows)
 
-    def summed(self, block: Block, is_kept: Mask | None = None) -> Sums:
-        """Digest a block."""
-        assert self.units is not None
-        return Sums.of(block, self.units, self.breaks, is_kept)
+    def pieces(self, rows: Dataset) -> Iterable[Dataset]:
+        """Split a partition's rows."""
+        return rows.pieces(max(_PIECE // len(self.block(rows.piece(slice(1)))), _FEWEST_ROWS))
 
-    def pieces(self, rows: Dataset, n_temporaries: int = 1) -> Iterator[Dataset]:
-        """Split a partition's rows, for each of whose columns so many more will be made."""
-        return rows.pieces(_PIECE // (n_temporaries * len(self.block(rows.piece(slice(1))))))
+    def blocks(self, rows: Dataset, totals: dict[str, Floats]) -> Blocks:
+        """Yield blocks to digest, and add to any other totals."""
+        return ((self.block(piece), None) for piece in self.pieces(rows))
 
+    @serial_blas
     def __call__(self, rows: Dataset) -> Sums:
         """Add up a partition's rows."""
-        return Sums.total(self.summed(self.block(piece)) for piece in self.pieces(rows))
+        assert self.units is not None
+        totals: dict[str, Floats] = {}
+        return replace(Sums.of(self.blocks(rows, totals), self.units, self.breaks), totals=totals)
 
     def values(self, examples: Dataset, points: Block) -> dict[str, np.ndarray]:
         """Take the values of the design's inputs out of the points."""
@@ -105,10 +111,12 @@ def _by_label(digesters: Mapping[Hashable, Digester], part: Part) -> Sums | None
 
 def _widest_cell(part: CurveEstimation) -> float:
     """Return the widest cells from which a fit has an error below 1e-9."""
+    partitions = part.dataset.partitions
+    widening = _FOLDED_WIDENING if partitions and partitions.recipe.clusters else 1
     choice = part.choices[0]
     # Nodes hold eight moments of the mass, but only four of y.
     count = 14 + 10 * choice.degree if choice.degree >= 0 else 4 + part.settings.kernels[0].order
-    return choice.shortest / count
+    return widening * choice.shortest / count
 
 
 def _width(parts: Sequence[CurveEstimation], widest: float) -> float:

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import add
-from typing import cast
 
 import numpy as np
-from scipy import sparse
 
 from ..._typing import Floats, Mask
+from ...engine import rows_by_level
 from ...inputs.dataset import Dataset
 from ...smoothing.dependence import MOST_FOLDS
-from ...smoothing.digest import Block, Digest, Units, join, take
+from ...smoothing.digest import Block, Digest, RunningDigest, Units, join, take
 
 # The name, in a block, of each row's fold.
 FOLD = "fold"
+# Blocks of rows, each with any mask of those that are to stay as they are.
+Blocks = Iterator[tuple[Block, Mask | None]]
 
 
 def plain_block(rows: Dataset) -> Block:
@@ -46,20 +48,20 @@ class Sums:
 
     digests: dict[int, Digest]
     kept: dict[int, list[Block]]
-    totals: dict[str, Floats | sparse.csr_array] = field(default_factory=dict)
+    totals: dict[str, Floats] = field(default_factory=dict)
 
     @classmethod
-    def of(
-        cls, block: Block, units: Units, breaks: Sequence[float], is_kept: Mask | None = None
-    ) -> Sums:
+    def of(cls, blocks: Blocks, units: Units, breaks: Sequence[float]) -> Sums:
         """Digest some rows."""
-        digests, kept = {}, {}
-        for stratum, rows, keeps in _strata(block, breaks, is_kept):
-            if keeps is not None and keeps.any():
-                kept[stratum] = [take(rows, np.flatnonzero(keeps))]
-                rows = take(rows, np.flatnonzero(~keeps))
-            digests[stratum] = Digest.of(rows, units)
-        return cls(digests, kept)
+        running = defaultdict[int, RunningDigest](lambda: RunningDigest(units))
+        kept: dict[int, list[Block]] = {}
+        for block, is_kept in blocks:
+            for stratum, rows, keeps in _strata(block, breaks, is_kept):
+                if keeps is not None and keeps.any():
+                    kept.setdefault(stratum, []).append(take(rows, np.flatnonzero(keeps)))
+                    rows = take(rows, np.flatnonzero(~keeps))
+                running[stratum].add(rows)
+        return cls({stratum: running.pop(stratum).digest() for stratum in sorted(running)}, kept)
 
     @classmethod
     def merge(cls, parts: Sequence[Sums | None]) -> Sums | None:
@@ -73,11 +75,6 @@ class Sums:
             {k: [block for part in known for block in part.kept.get(k, ())] for k in strata},
             {name: reduce(add, (part.totals[name] for part in known)) for name in known[0].totals},
         )
-
-    @classmethod
-    def total(cls, parts: Iterable[Sums]) -> Sums:
-        """Do as `merge` does, holding few parts at once."""
-        return reduce(lambda *pair: cast("Sums", cls.merge(pair)), parts)
 
     def points(self, breaks: Sequence[float]) -> Block:
         """Return all nodes and rows, each with its fold."""
@@ -100,8 +97,10 @@ def _strata(
         yield 0, block, is_kept
         return
     block = dict(block)
-    strata = np.searchsorted(breaks, block["x"], side="right") * MOST_FOLDS
-    strata += np.asarray(block.pop(FOLD, 0), dtype=np.intp)
-    for stratum in np.flatnonzero(np.bincount(strata)).tolist():
-        rows = np.flatnonzero(strata == stratum)
+    strata = np.asarray(block.pop(FOLD, 0), dtype=np.intp)
+    for cut in breaks:
+        strata = strata + MOST_FOLDS * (block["x"] >= cut)
+    order, starts = rows_by_level(strata, MOST_FOLDS * (len(breaks) + 1))
+    for stratum in np.flatnonzero(np.diff(starts)).tolist():
+        rows = order[starts[stratum] : starts[stratum + 1]]
         yield stratum, take(block, rows), None if is_kept is None else is_kept[rows]

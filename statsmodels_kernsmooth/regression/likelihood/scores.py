@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 from statsmodels.genmod import families
 
 from ..._typing import Floats
@@ -31,8 +30,11 @@ def linear_deviances(family: families.Family, y: Floats, mean: Floats) -> Floats
 
 def saturated_deviances(family: Family, y: Floats) -> Floats:
     """Return the rest of that deviance, which does not depend on the mean."""
-    rest = special.xlogy(y, y)
-    return 2 * (rest + special.xlogy(1 - y, 1 - y) if family.name == "Binomial" else rest)
+    rest = np.zeros(y.size)
+    for share in (y, 1 - y) if family.name == "Binomial" else (y,):
+        some = np.flatnonzero((share != 0) & (share != 1))
+        rest[some] += 2 * share[some] * np.log(share[some])
+    return rest
 
 
 class Moments(NamedTuple):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from typing_extensions import override
 
-from ..._typing import Floats, Mask
+from ..._typing import Floats
 from ...base.partitioned.fit import Digester
-from ...base.partitioned.sums import FOLD, Sums, plain_block
+from ...base.partitioned.sums import FOLD, Blocks, Sums, plain_block
 from ...inputs.dataset import LINEAR_COLUMN, Dataset
 from ...inputs.design import EXPOSURE, FAILURES, OFFSET
 from ...inputs.families import Family, offset_of
@@ -76,10 +76,16 @@ class RegressionDigester(Digester):
         columns = np.array([*map(block.get, self._names), block["y"] - self.units.centre])
         return Regressors(columns).gram(product(block.get("weights"), block.get("counts")))
 
+    def add_products(self, block: Block, totals: dict[str, Floats]) -> None:
+        """Add up the products of any linear columns and y."""
+        if self._names:
+            totals["products"] = totals.get("products", 0) + self._products(block)
+
     @override
-    def summed(self, block: Block, is_kept: Mask | None = None) -> Sums:
-        sums = super().summed(block, is_kept)
-        return replace(sums, totals={"products": self._products(block)}) if self._names else sums
+    def blocks(self, rows: Dataset, totals: dict[str, Floats]) -> Blocks:
+        for block, is_kept in super().blocks(rows, totals):
+            self.add_products(block, totals)
+            yield block, is_kept
 
     @override
     def totals(self, sums: Sums, points: Block) -> dict[str, Floats]:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from typing_extensions import override
 
 from ..._typing import Floats, Mask
 from ...base.curve_estimation import Direction
-from ...base.partitioned.sums import Sums, plain_block
-from ...engine import Basis, serial_blas
+from ...base.partitioned.sums import Blocks, Sums, plain_block
+from ...engine import Basis
 from ...inputs.dataset import Dataset
 from ...inputs.recipe import CLUSTER
 from ...smoothing.condensed_sample import CROSS, squares_name
@@ -25,7 +26,6 @@ from .digesters import RegressionDigester, mass_of
 # Rows stay as they are from this share of the leverage at which their variances are pooled, so
 # that their neighbours mostly do too.
 _KEPT_SHARE = 0.5
-_TEMPORARIES = 4  # for each column of a piece
 
 
 def kept_leverage(estimation: RegressionEstimation) -> float:
@@ -71,6 +71,14 @@ class RowFit:
         return cls(basis, curves, inverse, scale, cov_type, kept_leverage(estimation))
 
 
+class _Fitted(NamedTuple):
+    """Some rows' residuals and unit leverages, and what the smooth leaves of their columns."""
+
+    errors: Floats
+    unit_leverage: Floats
+    instruments: Floats
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ResidualDigester(RegressionDigester):
     """Adds up any clusters and, if it `digests`, each row's variance; sparse rows then stay."""
@@ -79,51 +87,44 @@ class ResidualDigester(RegressionDigester):
     digests: bool
     plan: ClusterPlan | None = None
 
-    def _pieces(self, rows: Dataset) -> Iterator[Dataset]:
+    @override
+    def pieces(self, rows: Dataset) -> Iterable[Dataset]:
         if self.plan is None or not self.plan.is_folded:
-            return self.pieces(rows, _TEMPORARIES)
+            return super().pieces(rows)
         return map(rows.piece, self.plan.runs(rows.values[CLUSTER]))
 
-    def _with_variances(
-        self, block: Block, errors: Floats, unit_leverage: Floats, own: Floats, influence: Floats
-    ) -> Sums:
-        """Digest a block with its variances, given the leverage of the smooth and the columns."""
+    def _add_variances(
+        self, block: Block, totals: dict[str, Floats], rows: _Fitted, influence: Floats
+    ) -> Mask:
+        """Add the rows' variances to a block and to the totals; return the rows to keep."""
         fit, weights = self.fit, block.get("weights", 1.0) * self.fit.scale
-        leverage, power = (unit_leverage + own) * weights, leverage_power(fit.cov_type)
-        block[squares_name(power)] = variances = errors**2 / (1 - leverage).clip(1e-8) ** power
+        own = np.einsum("ij,ij->j", influence, rows.instruments)
+        leverage, power = (rows.unit_leverage + own) * weights, leverage_power(fit.cov_type)
+        block[squares_name(power)] = variances = rows.errors**2 / (1 - leverage).clip(1e-8) ** power
         if fit.cov_type == "nonrobust":
-            variances = np.ones(errors.size)
+            variances = np.ones(variances.size)
         block |= {f"{CROSS}{k}": row * variances for k, row in enumerate(influence)}
-        is_kept: Mask = (unit_leverage > fit.kept_leverage) | (leverage > ISOLATED_LEVERAGE / 2)
-        sums, squared = (
-            self.summed(block, is_kept),
-            mass_of(block) * fit.scale * weights * variances,
-        )
-        totals = sums.totals | {"coefficients": (influence * squared) @ influence.T}
-        return replace(sums, totals=totals)
-
-    def _add_up(self, rows: Dataset, clusters: dict[str, Floats]) -> Sums:
-        """Return the sums of one piece, and add its scores to the clusters' totals."""
-        block, fit = self.block(rows), self.fit
-        curves = fit.basis.evaluate(fit.curves, block["x"])
-        errors, centred = block["y"] - curves[0], self.linear_columns(block)
-        instruments = centred - curves[2:]
-        influence = fit.inverse_gram @ instruments
-        if self.plan:
-            scores, mass = (fit.scale * mass_of(b) for b in (block, plain_block(rows)))
-            codes = rows.values[CLUSTER].astype(np.intp)
-            self.plan.add(clusters, block["x"], codes, scores * errors, mass, influence, centred)
-        if not self.digests:
-            return Sums({}, {})
-        own = np.einsum("ij,ij->j", influence, instruments)
-        return self._with_variances(block, errors, curves[1], own, influence)
+        squared = mass_of(block) * fit.scale * weights * variances
+        totals["coefficients"] = totals.get("coefficients", 0) + (influence * squared) @ influence.T
+        return (rows.unit_leverage > fit.kept_leverage) | (leverage > ISOLATED_LEVERAGE / 2)
 
     @override
-    @serial_blas
-    def __call__(self, rows: Dataset) -> Sums:
-        clusters = self.plan.zeros() if self.plan else {}
-        sums = Sums.total(self._add_up(piece, clusters) for piece in self._pieces(rows))
-        return replace(sums, totals=sums.totals | clusters)
+    def blocks(self, rows: Dataset, totals: dict[str, Floats]) -> Blocks:
+        fit = self.fit
+        totals |= self.plan.zeros() if self.plan else {}
+        for piece in self.pieces(rows):
+            block = self.block(piece)
+            curves, centred = fit.basis.evaluate(fit.curves, block["x"]), self.linear_columns(block)
+            fitted = _Fitted(block["y"] - curves[0], curves[1], centred - curves[2:])
+            influence = fit.inverse_gram @ fitted.instruments
+            if self.plan:
+                scores, mass = (fit.scale * mass_of(b) for b in (block, plain_block(piece)))
+                scores *= fitted.errors
+                codes = piece.values[CLUSTER].astype(np.intp)
+                self.plan.add(totals, block["x"], codes, scores, mass, influence, centred)
+            if self.digests:
+                self.add_products(block, totals)
+                yield block, self._add_variances(block, totals, fitted, influence)
 
     @override
     def totals(self, sums: Sums, points: Block) -> dict[str, Floats]:
