@@ -20,8 +20,11 @@ from statsmodels.genmod import families
 import statsmodels_kernsmooth as smk
 from statsmodels_kernsmooth.inputs import partitions
 
-ROWS_PER_FILE, FIRMS, WORKERS = 1_000_000, 500, 2
-CLUSTERED = {"cov_type": "cluster", "cov_kwds": {"groups": "firm"}}
+ROWS_PER_FILE, FIRMS, PEOPLE, WORKERS = 1_000_000, 500, 200_000, 2
+
+
+def clustered(column):
+    return {"cov_type": "cluster", "cov_kwds": {"groups": column}}
 
 
 def curve(formula, fit=None, **options):
@@ -37,14 +40,15 @@ CASES = {
     "density": ("x", lambda frame: smk.kde("~ x", frame).fit().conf_band()),
     "local linear": ("x y", curve("y ~ s(x)")),
     "controls": ("x y z", curve("y ~ s(x) + z")),
-    "clusters": ("x y firm", curve("y ~ s(x)", CLUSTERED)),
+    "clusters": ("x y firm", curve("y ~ s(x)", clustered("firm"))),
+    "many clusters": ("x y person", curve("y ~ s(x)", clustered("person"))),
     "binomial": ("x owns", curve("owns ~ s(x)", family=families.Binomial())),
     "Poisson": ("x claims", curve("claims ~ s(x)", family=families.Poisson())),
     "breaks": ("x pay", curve("pay ~ s(x)", breaks=[0])),
     "density in two variables": ("x z", lambda frame: smk.kde("~ x + z", frame).fit().summary()),
     "local linear in two variables": ("x y z", curve("y ~ s(x, z)")),
     "rd": ("x pay", jump("pay ~ s(x)")),
-    "rd, covariate and clusters": ("x pay z firm", jump("pay ~ s(x) + z", **CLUSTERED)),
+    "rd, covariate and clusters": ("x pay z firm", jump("pay ~ s(x) + z", **clustered("firm"))),
 }
 
 
@@ -54,7 +58,9 @@ def simulate(rng, size):
     y = shape + 0.2 * z + shocks[firm] + (0.2 + 0.3 * np.abs(x)) * rng.normal(size=size)
     owns, claims = rng.random(size) < special.expit(shape), rng.poisson(np.exp(shape))
     columns = {"x": x, "y": y, "z": z, "firm": firm, "owns": owns, "claims": claims}
-    return pd.DataFrame(columns | {"pay": y + 0.5 * (x >= 0)})
+    return pd.DataFrame(
+        columns | {"pay": y + 0.5 * (x >= 0), "person": rng.integers(PEOPLE, size=size)}
+    )
 
 
 def write(folder, rows):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
@@ -92,18 +92,38 @@ def _reduced(frame: dd.DataFrame, task: Callable[..., T], merge: Callable[[Seque
     return cast("T", parts[0].compute())
 
 
+def _shuffled(frame: dd.DataFrame, column: str, count: int) -> dd.DataFrame:
+    """Return `count` partitions, in one of which all rows with some value of a column meet."""
+    from dask.utils import get_default_shuffle_method
+
+    # Workers can spill the pieces of a shuffle by tasks, but not the buffers of a p2p one.
+    method = get_default_shuffle_method().replace("p2p", "tasks")
+    return frame.shuffle(column, ignore_index=True, npartitions=count, shuffle_method=method)
+
+
+def _parcels(parcels: Mapping[int, Floats], source: int = 0) -> pd.DataFrame:
+    """Return a row for each key, with its matrix as bytes: Dask shuffles plain rows far slower."""
+    contents = np.array([matrix.tobytes() for matrix in parcels.values()], dtype=object)
+    columns = {"source": source, "contents": pd.array(contents, "large_binary[pyarrow]")}
+    return pd.DataFrame({"key": np.array([*parcels], dtype=np.int64), **columns})
+
+
 def _packed(
     recipe: Recipe,
-    pack: Callable[[Part], pd.DataFrame],
-    empty: pd.DataFrame,
+    pack: Callable[[Part], Mapping[int, Floats]],
     partition: pd.DataFrame,
     partition_info: Mapping[str, int],
 ) -> pd.DataFrame:
     try:
         (part,) = recipe.parts(recipe.read(partition), partition, partition_info["number"])
     except NoRowsError:
-        return empty
-    return pack(part)
+        return _parcels({})
+    return _parcels(pack(part), part.number)
+
+
+def _unpacked(summarise: Callable[[Iterator[Floats]], T], parcels: pd.DataFrame) -> T:
+    by_key = parcels.sort_values("source").groupby("key")["contents"]  # however they arrived
+    return summarise(np.frombuffer(b"".join(contents)) for _, contents in by_key)
 
 
 def _by_row(
@@ -144,14 +164,17 @@ class Partitions:
         self,
         summarise: Callable[[Part], T],
         merge: Callable[[Sequence[T]], T],
-        arrange: Callable[[dd.DataFrame], dd.DataFrame] | None = None,
+        *,
+        by_cluster: bool = False,
     ) -> Tally[T]:
         """Read the frame once: summarise each group of each partition, then merge.
 
-        `arrange` may first move the rows between partitions, as a shuffle does.
+        With `by_cluster`, a shuffle first brings each cluster's rows into one partition.
         """
         task = partial(_summarise, self.recipe, self.is_checked, summarise)
-        frame = arrange(self._used) if arrange else self._used
+        frame = self._used
+        if by_cluster:
+            frame = _shuffled(frame, str(self.recipe.clusters), self.frame.npartitions)
         tally = _reduced(frame, task, partial(_merge, merge))
         self.is_checked = True
         if tally.errors:
@@ -162,21 +185,19 @@ class Partitions:
 
     def reduce_shuffled(
         self,
-        pack: Callable[[Part], pd.DataFrame],
-        empty: pd.DataFrame,
+        pack: Callable[[Part], Mapping[int, Floats]],
         count: int,
-        summarise: Callable[[pd.DataFrame], T],
+        summarise: Callable[[Iterator[Floats]], T],
         merge: Callable[[Sequence[T]], T],
     ) -> T:
         """Read a checked frame without groups once: pack rows, shuffle those, summarise and merge.
 
-        Packed rows have the columns of `empty`. Those that share the value of the first column
-        meet in one of `count` partitions, some of which may be empty.
+        `pack` gives matrices by key. Those that share a key are joined, as one flat array, in one
+        of `count` partitions, some of which may be empty.
         """
-        task = partial(_packed, self.recipe, pack, empty)
-        packed = self._used.map_partitions(task, meta=empty, enforce_metadata=False)
-        shuffled = packed.shuffle(empty.columns[0], ignore_index=True, npartitions=count)
-        return _reduced(shuffled, summarise, merge)
+        task = partial(_packed, self.recipe, pack)
+        packed = self._used.map_partitions(task, meta=_parcels({}), enforce_metadata=False)
+        return _reduced(_shuffled(packed, "key", count), partial(_unpacked, summarise), merge)
 
     def by_row(self, function: Callable[[Dataset], Floats], label: Hashable) -> dd.Series:
         """Return a lazy series of a function of one group's rows."""

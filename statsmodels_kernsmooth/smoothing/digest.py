@@ -188,9 +188,8 @@ class RunningDigest:
         self.units, self._rest, self._n_rows = units, list[Block](), 0
         self._table = None if units.edges is None else RunningTable(units.edges)
         self._piled = None
-        if (
-            units.piles is not None
-        ):  # each pile takes a cell of its own, on an axis that counts them
+        if units.piles is not None:
+            # Each pile takes a cell of its own, on an axis that counts them.
             edges = np.arange(units.piles.size + 1.0)
             self._piled = RunningDigest(replace(units, width=1.0, edges=edges, piles=None))
 

@@ -14,6 +14,7 @@ from rd_oracle import design, errors, found
 import statsmodels_kernsmooth as smk
 from statsmodels_kernsmooth.discontinuity.partitioned import errors as scoring
 from statsmodels_kernsmooth.discontinuity.partitioned import ranges, tables
+from statsmodels_kernsmooth.inputs import partitions
 
 # More rows than the preview keeps.
 N = 20_000
@@ -132,9 +133,14 @@ def test_sorted_and_empty_partitions(cov_type):
 
 @pytest.mark.parametrize("x", ["x", "some", "pile"])
 def test_no_task_holds_the_window(x, monkeypatch):
-    sizes, sides = [], ranges.Ranges.sides
+    sizes, unpacked = [], partitions._unpacked
+
+    def counting(summarise, parcels):
+        sizes.append(sum(map(len, parcels.contents)) / 16)  # two float64 columns
+        return unpacked(summarise, parcels)
+
     monkeypatch.setattr(ranges, "_PARTITION", 6000)
-    monkeypatch.setattr(ranges.Ranges, "sides", lambda r, f: sizes.append(len(f)) or sides(r, f))
+    monkeypatch.setattr(partitions, "_unpacked", counting)
     compare(f"y ~ s({x})", cuts=[*range(1500, N, 1500)], widths=(0.9, 1.1))
     assert sum(sizes) == N and max(sizes) < N / 5
 

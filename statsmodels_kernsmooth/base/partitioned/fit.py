@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -34,9 +33,6 @@ from ..curve_estimation import CurveEstimation, Direction
 from ..grouping import SMALL_GROUP, check_group_count, each_group
 from .joint import check_joint_model, fit_jointly
 from .sums import FOLD, Blocks, Sums, plain_block
-
-if TYPE_CHECKING:
-    import dask.dataframe as dd
 
 # Quantiles and the bins of tests need this many cells between the quartiles, whatever h is.
 _CELLS_BETWEEN_QUARTILES = 256
@@ -212,14 +208,12 @@ class Condenser:
         return whole, parts
 
     def add_up(
-        self,
-        digesters: Mapping[Hashable, Digester],
-        arrange: Callable[[dd.DataFrame], dd.DataFrame] | None = None,
+        self, digesters: Mapping[Hashable, Digester], *, by_cluster: bool = False
     ) -> dict[Hashable, Sums]:
         """Read the frame, and return each group's sums."""
         partitions = self.previewed.dataset.partitions
         assert partitions is not None
-        tally = partitions.reduce(partial(_by_label, digesters), Sums.merge, arrange)
+        tally = partitions.reduce(partial(_by_label, digesters), Sums.merge, by_cluster=by_cluster)
         return {label: found for label in digesters if (found := tally.groups[label])}
 
     def on_nodes(

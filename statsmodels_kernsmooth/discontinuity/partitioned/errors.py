@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from operator import add, methodcaller
+from operator import add
 
 import numpy as np
 import pandas as pd
@@ -229,8 +229,8 @@ class Scorer:
         if labels is None:
             found = partitions.reduce(self._by_row, _merge_scored).groups[None]
         elif len(labels) > _MOST_KEPT:
-            arrange = methodcaller("shuffle", partitions.recipe.clusters)
-            found = partitions.reduce(self._by_whole_cluster, _merge_scored, arrange).groups[None]
+            whole = partitions.reduce(self._by_whole_cluster, _merge_scored, by_cluster=True)
+            found = whole.groups[None]
         else:
             tally = partitions.reduce(partial(self._by_cluster, len(labels)), _merge_totals)
             found = self._squared(tally.groups[None])

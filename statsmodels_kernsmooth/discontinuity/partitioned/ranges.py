@@ -9,10 +9,9 @@ from functools import partial
 from typing import TypeVar
 
 import numpy as np
-import pandas as pd
 
 from ..._typing import Floats, Indices, Mask
-from ...engine import Axis
+from ...engine import Axis, rows_by_level
 from ...inputs.dataset import Dataset
 from ...inputs.recipe import Part
 from ..sides import Side
@@ -63,42 +62,39 @@ class Ranges:
     are_piles: Mask
     stretches: Floats | None
 
-    def _frame(self, keys: Indices, rows: Dataset) -> pd.DataFrame:
-        columns = [keys.astype(np.int32), *_columns(rows, [*self.empty.values])]
-        return pd.DataFrame({f"c{k}": column for k, column in enumerate(columns)}, copy=False)
-
-    def pack(self, part: Part | None) -> pd.DataFrame:
-        """Return the wanted rows with their ranges; a pile has a range for each partition."""
-        if part is None:
-            return self._frame(np.empty(0, dtype=np.intp), self.empty)
+    def pack(self, part: Part) -> dict[int, Floats]:
+        """Return the wanted rows of each range; a pile has a range for each partition."""
         rows, offsets = part.rows, HeldRows(self.layout, part.rows).offsets
         if self.stretches is not None:
             wanted = _between(self.stretches, offsets)
             rows, offsets = rows.piece(wanted), offsets[wanted]
-        keys = np.arange(self.are_piles.size) + self.are_piles * (part.number * self.are_piles.size)
-        return self._frame(keys.take(Axis(offsets).index(self.cuts)), rows)
+        count, columns = self.are_piles.size, _columns(rows, [*self.empty.values])
+        order, starts = rows_by_level(Axis(offsets).index(self.cuts), count)
+        keys = np.arange(count) + self.are_piles * (part.number * count)
+        return {
+            int(keys[k]): np.transpose([c.take(order[starts[k] : starts[k + 1]]) for c in columns])
+            for k in np.flatnonzero(np.diff(starts))
+        }
 
-    def _unpack(self, frame: pd.DataFrame) -> Dataset:
+    def side(self, packed: Floats) -> Side:
+        """Return the rows of one range, from the nearest on."""
         # The formula must not read these again: between far ranges, small gaps pass for ties.
-        columns, empty = (frame[name].to_numpy() for name in frame.columns[1:]), self.empty
+        empty = self.empty
+        columns = iter(packed.reshape(-1, len(_columns(empty, [*empty.values]))).T.copy())
         values = {
             key: next(columns) if v.ndim == 1 else np.transpose([next(columns) for _ in v.T])
             for key, v in empty.values.items()
         }
         weights, counts = (c if c is None else next(columns) for c in (empty.weights, empty.counts))
-        return replace(empty, values=values, weights=weights, counts=counts)
-
-    def sides(self, frame: pd.DataFrame) -> Iterator[Side]:
-        """Yield the rows of each range that a shuffled partition holds, from the nearest on."""
-        held = HeldRows(self.layout, self._unpack(frame))
-        order = np.argsort(held.offsets)
-        bounds = np.unique([0, *np.searchsorted(held.offsets, self.cuts, sorter=order), order.size])
-        for rows in np.split(order, bounds[1:])[:-1]:
-            yield held.side(rows if held.offsets[rows[0]] >= 0 else rows[::-1])
+        held = HeldRows(self.layout, replace(empty, values=values, weights=weights, counts=counts))
+        order = Axis(held.offsets).order
+        return held.side(order if held.offsets[0] >= 0 else order[::-1])
 
 
-def _summarise(ranges: Ranges, summarise: Callable[[Iterator[Side]], T], frame: pd.DataFrame) -> T:
-    return summarise(ranges.sides(frame))
+def _summarise(
+    ranges: Ranges, summarise: Callable[[Iterator[Side]], T], packed: Iterator[Floats]
+) -> T:
+    return summarise(map(ranges.side, packed))
 
 
 def reduce_sorted(
@@ -131,5 +127,5 @@ def reduce_sorted(
     ranges = Ranges(layout, empty, cuts, np.append(False, np.isin(cuts, piles)), wanted)
     # Rows without a cluster are still dropped, but no row needs to know its own.
     return data.partitions.reading(cluster_labels=None).reduce_shuffled(
-        ranges.pack, ranges.pack(None), count, partial(_summarise, ranges, summarise), merge
+        ranges.pack, count, partial(_summarise, ranges, summarise), merge
     )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from operator import methodcaller
 
 import numpy as np
 import pandas as pd
@@ -193,10 +192,8 @@ class RegressionCondenser(Condenser):
             label: self._residual_digester(part, first, digests)
             for (label, first), part in zip(self.digesters.items(), fits, strict=True)
         }
-        plan, arrange = next(iter(digesters.values())).plan, None
-        if plan and plan.is_folded and whole.dataset.partitions:
-            arrange = methodcaller("shuffle", whole.dataset.partitions.recipe.clusters)
-        sums = self.add_up(digesters, arrange)
+        plan = next(iter(digesters.values())).plan
+        sums = self.add_up(digesters, by_cluster=bool(plan and plan.is_folded))
         nodes = self.on_nodes(digesters, sums) if digests else whole
         if whole.dataset.by is not None:
             return nodes, Grouping(nodes).fitted_as(parts)
