@@ -16,7 +16,8 @@ from ..smoothing.sample import Sample
 _MOST_CELLS = 1024
 # Bins for each root of the number of rows, and their limit. Both bins and their rows then grow with
 # n, so that totals become normal. Several variables share theirs out, and need more.
-_BINS_ON_A_LINE, _BINS_IN_SPACE = (2.5, 192), (6, 400)
+MOST_BINS_ON_A_LINE = 192
+_BINS_ON_A_LINE, _BINS_IN_SPACE = (2.5, MOST_BINS_ON_A_LINE), (6, 400)
 # The widest smoothing spans this share of the mass, and the narrowest this many rows.
 _WIDEST_SHARE, _FEWEST_ROWS = 0.25, 4
 # Unordered levels lie this much mass apart: the widest smoothing pools them, and the next hardly.

@@ -49,7 +49,7 @@ def _correlation(estimation: RegressionEstimation, values: Values, order: Indice
 
 def _is_chasing(estimation: RegressionEstimation, number: int) -> bool:
     """Return whether a smooth's selected windows hold only a few periods each."""
-    df = estimation.fit.smooths[number].trace
+    df = estimation.reduced.fit.smooths[number].trace
     is_selected = estimation.choices[number].method not in (GIVEN, SPAN)
     return is_selected and df > max(_MANY_DF, _CHASING_SHARE * estimation.dataset.size)
 

@@ -85,6 +85,8 @@ class RegressionEstimation(VaryingEstimation):
     selectors = SELECTORS
     # Whether the fit is linear in y.
     is_least_squares: ClassVar[bool] = True
+    # The number of bins of equal mass whose edges `reduced` must respect.
+    _exact_bins: ClassVar[int] = 1
     _of_rows: ClassVar[tuple[str, ...]] = (*VaryingEstimation._of_rows, "_within", "codings")
 
     @cached_property
@@ -231,14 +233,26 @@ class RegressionEstimation(VaryingEstimation):
         """The same fit on points that stand in for many rows, for sums over them; or this one."""
         return self._on_points or self
 
+    @property
+    def reduced_exactly(self) -> Self:
+        """The same, where the points also give the curve's errors at each target."""
+        return self.reduced if self._plain_curve and not self._plain_curve.has_kinks else self
+
     @cached_property
-    def _on_points(self) -> Self | None:
+    def _plain_curve(self) -> AxisCurve | None:
+        """The weights of a lone smooth, if points could stand in for its rows."""
         if not (self.is_one_curve and self._may_reduce):
             return None
         sample, degree, algorithm = self.samples[0], self.choices[0].degree, self.options.algorithm
         curve = self.windows[0].curve(sample.engine_rows([sample.mass], algorithm), degree)
         assert isinstance(curve, AxisCurve)
-        if (points := BinnedSample.for_curve(sample, curve)) is None:
+        return curve
+
+    @cached_property
+    def _on_points(self) -> Self | None:
+        curve = self._plain_curve
+        points = BinnedSample.for_curve(self.samples[0], curve, self._exact_bins) if curve else None
+        if points is None:
             return None
         other, no_columns = replace(self), Regressors(np.empty((0, points.x.size)))
         vars(other).update(samples=[points], y=points.y, linear=no_columns)
@@ -303,6 +317,10 @@ class RegressionEstimation(VaryingEstimation):
     def inference(self) -> RegressionInference:
         """Variances and limits."""
         return RegressionInference(self.fit, self.options.cov_type)
+
+    def error_variance(self, at: Positions) -> Floats:
+        """Return the variance of y given the smooths' variables."""
+        return self.reduced_exactly.inference.error_variance(at)
 
     @cached_property
     def tests(self) -> list[SmoothTests]:
@@ -481,8 +499,8 @@ class RegressionEstimation(VaryingEstimation):
 
     def linear_pointwise(self, at: Positions, deriv: int, direction: Direction) -> Pointwise:
         """Return the sum of the terms, with the limits of least squares."""
-        found = self.reduced.inference.pointwise(at, deriv, direction.along)
-        if self.reduced is self or not self.is_least_squares:
+        found = self.reduced_exactly.inference.pointwise(at, deriv, direction.along)
+        if self.reduced_exactly is self or not self.is_least_squares:
             return found
         (term,), (x,) = self.fit.smooths, at.smooths
         assert x is not None

@@ -18,6 +18,7 @@ from .._typing import Floats, Mask
 from ..base.curve_estimation import Direction, Values
 from ..inference.intervals import Pointwise
 from ..smoothing.choice import Choice
+from ..smoothing.condensed_sample import CondensedSample
 from ..smoothing.leave_out import remainders
 from ..smoothing.local_optimum import LocalOptimum
 from ..smoothing.local_polynomial import LocalFit
@@ -102,11 +103,17 @@ class LinearisedEstimation(RegressionEstimation):
         pull = self.fit.residuals * (1 / remainder - 1)
         pull[lone] = np.nan
         sample = self.samples[0]
-        return sample.mean_squares(sample.y - self.response_of(self.predictor - pull))
+        squares = sample.mean_squares(sample.y - self.response_of(self.predictor - pull))
+        if isinstance(sample, CondensedSample):  # the rows that a node hides pull too
+            squares += sample.mean_squares(0 * pull) * (remainder**-2 - 1)
+        return squares
 
     @cached_property
     @override
     def tests(self) -> list[SmoothTests]:
+        if self.reduced is not self:
+            return self.reduced.tests
+
         def relinearise(number: int, predictor: Floats) -> Sample:
             working, own = self.linearise(predictor), self.working.precisions
             if working.precisions is not None and own is not None:

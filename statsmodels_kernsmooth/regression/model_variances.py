@@ -16,7 +16,7 @@ from .local_variance import GRID_STEPS, by_grid
 from .residuals import Residuals, Shape
 
 # The dispersion pools about this many events, in no more than so many bins.
-_POOLED_EVENTS, _BINS = 40, 128
+_POOLED_EVENTS, DISPERSION_BINS = 40, 128
 
 
 class ModelVariances(Residuals):
@@ -59,7 +59,9 @@ class ModelVariances(Residuals):
         if self.events is None:
             return self.variances("nonrobust"), self._shape
         sample = self.sample
-        bins = quantile_bins(sample if sample.x.ndim == 1 else Sample(self.term.fitted), _BINS)
+        bins = quantile_bins(
+            sample if sample.x.ndim == 1 else Sample(self.term.fitted), DISPERSION_BINS
+        )
         squares, df = self.squares_and_df(slice(None), 2)
         columns = [
             np.bincount(bins, sample.weighted(c, 2)) for c in (squares, df / self.precisions)

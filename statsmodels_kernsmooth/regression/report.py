@@ -37,7 +37,7 @@ def _header(results: LocalPolynomialResults) -> Table:
     left |= {"Method": _NAMES.get(degrees, "Local polynomial")} | method | {"Degree": degrees}
     left |= reporting.smoothing_facts(results)
     right = reporting.row_facts(estimation) | {"Effective df": f"{results.df_model:.2f}"} | quality
-    if (within := estimation.fit.within) is not None:
+    if (within := estimation.reduced.fit.within) is not None:
         names = [v.name for v in estimation.dataset.design.variables(within.keys)]
         left |= {
             f"Levels of {n}": str(k) for n, k in zip(names, within.absorber.counts, strict=True)

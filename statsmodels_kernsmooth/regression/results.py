@@ -372,9 +372,7 @@ class LocalPolynomialResults(
         has_noise = (
             is_whole and estimation.is_least_squares and not estimation.is_coefficient(direction)
         )
-        noise = (
-            partial(estimation.reduced.inference.error_variance, positions) if has_noise else None
-        )
+        noise = partial(estimation.error_variance, positions) if has_noise else None
         return Prediction(pointwise, rows, noise)
 
     @lists_keywords
@@ -459,7 +457,7 @@ class LocalPolynomialResults(
         """
         estimation = self._estimation
         rows = self._rows(exog, [key for keys in estimation.keys for key in keys])
-        variance = estimation.reduced.inference.error_variance(estimation.positions(rows.values))
+        variance = estimation.error_variance(estimation.positions(rows.values))
         return rows.wrap(self._checked(variance))
 
     def _test_polynomial(

@@ -84,13 +84,19 @@ class BinnedSample(CondensedSample):
         return cls._of(sample, condense) if len(sample.x) >= _ROWS_FOR_BINS else None
 
     @classmethod
-    def for_curve(cls, sample: Sample, curve: AxisCurve) -> BinnedSample | None:
-        """Condense many plain rows, for all that follows from a smooth curve through them."""
-        if curve.has_kinks or curve.rows.algorithm != "auto" or len(sample.x) < MANY_ROWS:
+    def for_curve(cls, sample: Sample, curve: AxisCurve, n_bins: int = 1) -> BinnedSample | None:
+        """Condense many plain rows, for all that follows from a curve through them.
+
+        No cell crosses the edge between `n_bins` bins of equal mass. If the curve has kinks, the
+        points serve only for its means over the rows.
+        """
+        widest = curve.cell_for_means if len(sample.x) >= MANY_ROWS else None
+        if widest is None or curve.rows.algorithm != "auto":
             return None
         kept = _KEPT_TIES if sample.axis.is_tied else _KEPT_ROWS
-        crowd = kept * sample.nobs / sample.effective_size
-        return cls._of(sample, lambda c: curve.stand_ins(c, _CURVE_CELL, crowd=crowd))
+        width, crowd = min(_CURVE_CELL, widest), kept * sample.nobs / sample.effective_size
+        cuts = sample.quantile(np.arange(1, n_bins) / n_bins) if n_bins > 1 else ()
+        return cls._of(sample, lambda columns: curve.stand_ins(columns, width, cuts, crowd))
 
     @property
     @override
@@ -142,6 +148,10 @@ class BinnedSample(CondensedSample):
     @override
     def ties(self) -> Ties:
         return self.source.ties
+
+    @override
+    def snapped(self, positions: Floats) -> Floats:
+        return positions
 
     @override
     def quantile(self, probabilities: Sequence[float] | Floats) -> Floats:

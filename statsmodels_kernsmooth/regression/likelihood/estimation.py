@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from typing_extensions import override
@@ -14,9 +15,12 @@ from typing_extensions import override
 from ..._caching import cached_property
 from ..._typing import Floats, Indices
 from ...base.curve_estimation import Direction, Values
+from ...engine import by_chunks
+from ...inference.bins import MOST_BINS_ON_A_LINE
 from ...inference.intervals import Pointwise
 from ...inputs.design import EXPOSURE, FAILURES
 from ...inputs.families import Family, offset_of
+from ...kernels import GaussianProfile
 from ...smoothing.axis_curve import AxisWindow
 from ...smoothing.choice import Choice, Request
 from ...smoothing.condensed_sample import CondensedSample
@@ -24,7 +28,7 @@ from ...smoothing.curve import Targets
 from ...smoothing.sample import Sample, product
 from ..inference import RegressionInference
 from ..linearised import Working
-from ..model_variances import ModelVariances
+from ..model_variances import DISPERSION_BINS, ModelVariances
 from ..residuals import Shape
 from ..scoring import ScoredEstimation
 from ..selection import choose
@@ -35,7 +39,7 @@ from .events import Events, Shortage
 from .limits import score_limits
 from .local import LocalLikelihood
 from .pilot import scored_spline
-from .scores import SATURATED, Likelihood, linear_deviances
+from .scores import LINEAR_FAMILIES, SATURATED, Likelihood, linear_deviances, saturated_deviances
 
 _COUNTED = ("Binomial", "Poisson", "NegativeBinomial")
 # Where any row informs, only the rule that no fit be noisier than one row widens the windows.
@@ -47,6 +51,8 @@ _NULL_STEPS = 12
 @dataclass(frozen=True, eq=False)
 class LikelihoodEstimation(ScoredEstimation):
     """Smooths and linear terms whose sum, with any offset, is the link of the mean."""
+
+    _exact_bins: ClassVar[int] = math.lcm(DISPERSION_BINS, MOST_BINS_ON_A_LINE)
 
     on_link_scale: bool = False
 
@@ -75,8 +81,9 @@ class LikelihoodEstimation(ScoredEstimation):
         return self.settings.family
 
     def _likelihood(self, sample: Sample) -> Likelihood:
-        assert sample.y is not None
-        return Likelihood(self.family, sample.y, sample.mean(sample.y))
+        real = sample.in_full
+        assert real.y is not None
+        return Likelihood(self.family, real.y, real.mean(real.y))
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -107,7 +114,8 @@ class LikelihoodEstimation(ScoredEstimation):
         # Other responses, weights and errors need each row's own residual.
         is_plain = self.trials is None and self.offset is None and self.samples[0].weights is None
         is_modelled = self.options.cov_type in ("pooled", "nonrobust")
-        return is_plain and is_modelled and self.events.are_binary
+        is_smooth = isinstance(self.settings.kernels[0].profile, GaussianProfile)
+        return is_plain and is_modelled and is_smooth and self.family.name in LINEAR_FAMILIES
 
     @property
     def _is_on_nodes(self) -> bool:
@@ -269,14 +277,21 @@ class LikelihoodEstimation(ScoredEstimation):
             pilot = partial(scored_spline, pilot, likelihood, total)
         return replace(task, pilot=pilot, information=information)
 
+    @cached_property
+    def _mean_saturated(self) -> float:
+        rows, y = self.samples[0].in_full, self.events.real_y
+        if self.events.are_binary:
+            return 0.0
+        return rows.mean(by_chunks(lambda some: saturated_deviances(self.family, y[some]), y.size))
+
     def _deviances(self, mean: Floats) -> Floats:
         family, mean = self.likelihood.family, np.where(mean == 0, 1e-300, mean)
         if nodes := self.dataset.condensed:
             gain = nodes.extras.get("gain", 1.0)
             rates = linear_deviances(family, self.y / gain, mean / gain)
             squares = (rates + nodes.extras[SATURATED]) * gain
-        elif self._is_on_nodes:  # of zeros and ones, whose saturated deviance is nothing
-            squares = linear_deviances(family, self.y, mean)
+        elif self._is_on_nodes:
+            squares = linear_deviances(family, self.y, mean) + self._mean_saturated
         else:
             squares = family.resid_dev(self.y, mean) ** 2
         return squares if self.trials is None else squares * self.trials

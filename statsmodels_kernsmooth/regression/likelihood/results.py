@@ -193,7 +193,7 @@ class LocalLikelihoodResults(LocalPolynomialResults):
     @override
     def scale(self) -> float:
         """Pearson's estimate of the dispersion; one for a 0/1 response."""
-        return float(self._estimation.dispersion)
+        return float(self._estimation.reduced.dispersion)
 
     @property
     @override

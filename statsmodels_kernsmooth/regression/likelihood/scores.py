@@ -20,6 +20,8 @@ _UNBOUNDED_LINKS, _FARTHEST = ("Logit", "Probit", "Cauchy", "CLogLog", "LogLog")
 _STEP = 1e-4
 # The name, among a condensed sample's extras, of the part of the deviance that depends on y alone.
 SATURATED = "saturated"
+# The families whose deviance the two functions below split.
+LINEAR_FAMILIES = ("Binomial", "Poisson")
 
 
 def linear_deviances(family: families.Family, y: Floats, mean: Floats) -> Floats:

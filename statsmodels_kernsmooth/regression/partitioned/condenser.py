@@ -29,6 +29,7 @@ from ...smoothing.condensed_sample import CondensedSample
 from ...smoothing.summed_clusters import SummedClusters
 from ..effects import error_terms
 from ..estimation import RegressionEstimation
+from ..likelihood.scores import LINEAR_FAMILIES
 from ..parameters import coefficients
 from ..selection import polynomial_fit
 from .clusters import ClusterPlan
@@ -95,7 +96,7 @@ class RegressionCondenser(Condenser):
             raise refusal("by= beside linear terms", "Fit each group's rows of the frame.")
         if family is None:
             return
-        if family.name not in ("Binomial", "Poisson"):
+        if family.name not in LINEAR_FAMILIES:
             raise refusal(f"The {family.name} family")
         if design.linear:
             raise refusal("A family with linear terms")

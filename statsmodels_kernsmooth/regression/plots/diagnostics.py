@@ -90,7 +90,7 @@ def spread(ax: Axes, estimation: RegressionEstimation, direction: Direction) -> 
         typical = estimation.typical_values(number)
         values = {key: np.repeat(value, x.size) for key, value in typical.items()} | values
     rows.values(ax, estimation, direction, lambda some: np.abs(rows.real_errors(estimation)[some]))
-    variance = estimation.reduced.inference.error_variance(estimation.positions(values))
+    variance = estimation.error_variance(estimation.positions(values))
     line = marks.line(ax, variable, x, np.sqrt(variance))
     canvas.label(ax, variable, "absolute residual", "Conditional spread")
     legends.draw(ax, Entries([("standard deviation", line)]))
