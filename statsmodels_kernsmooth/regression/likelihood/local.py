@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial import chebyshev, polynomial
 from typing_extensions import override
 
 from ..._caching import cached_property
@@ -22,6 +23,8 @@ from .scores import Likelihood
 _WIDEST_CELL, _MOST_HALVINGS = 0.45, 4
 # The first step of Newton's method, in typical steps.
 _RADIUS = 2.0
+# From so many targets, one in so many is solved first, which halves the steps of the others.
+_MANY_TARGETS, _LED = 400, 8
 # Points in the windows that are solved together, so that their columns stay in the cache.
 _BATCH = 2**15
 # Up to so many rows keep their own offsets. Those of more are interpolated between levels: the
@@ -143,10 +146,27 @@ class LocalLikelihood(LocalOptimum):
         )
         return np.vstack(parts)
 
-    @override
-    def solve(self, targets: Targets) -> Floats:
+    def _starts(self, targets: Targets) -> Floats:
+        """Return polynomials to start from: among many targets, those of a few that are near."""
         coefs = np.zeros((targets.at.size, self.degree + 1))
         coefs[:, 0] = self.start
+        if targets.at.size < _MANY_TARGETS:
+            return coefs
+        order = np.argsort(targets.at)
+        leaders, places = targets.take(order[_LED // 2 :: _LED]), np.argsort(order) // _LED
+        places = places.clip(max=leaders.at.size - 1)
+        known, leaders = self.solve(leaders)[places].T, leaders.take(places)
+        u = (targets.centres - leaders.centres) / leaders.lengths
+        is_near = (np.abs(u) < 2) & (leaders.degrees == targets.degrees)
+        for k in range(self.degree + 1):
+            slope = polynomial.polyval(u * is_near, polynomial.polyder(known, k), tensor=False)
+            scale = (targets.lengths / leaders.lengths) ** k / math.factorial(k)
+            coefs[is_near, k] = (slope * scale)[is_near]
+        return coefs
+
+    @override
+    def solve(self, targets: Targets) -> Floats:
+        coefs = self._starts(targets)
         widest = np.floor(np.log2(targets.lengths * _WIDEST_CELL))
         if not (self.is_smooth and self.is_compressed):  # one table serves all windows
             widest[:] = widest.min() - 1
