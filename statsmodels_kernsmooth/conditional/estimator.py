@@ -1,15 +1,16 @@
 """The density of one variable given others."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from .._typing import Floats
+from .._typing import Floats, Indices
 from ..density.joint import JointDensityFit
 from ..density.mixture import PointMasses
 from ..density.quantiles import solve_monotone
-from ..engine import MASS, VALUES, JointSmoother
+from ..engine import MASS, VALUES, Axis, JointSmoother, Rows, Smoother
+from ..engine.space import distinct_rows
 from ..engine.summation import GAUSSIAN_REACH
 from ..inputs.edges import UNBOUNDED
 from ..kernels import Kernel
@@ -19,6 +20,12 @@ from ..smoothing.transform import Transforms
 
 # Beyond this many bandwidths the tail of a Gaussian bump underflows to zero.
 _UNDERFLOW = 40
+# From this many rows, a search for quantiles compresses the rows near each set of conditions once.
+_MANY_ROWS = 20_000
+_NEGLIGIBLE = 1e-30  # of the greatest weight; a floor there keeps the windows along y short
+
+# Takes values of y, and which of some cdfs each is for.
+Share = Callable[[Floats, Indices], Floats]
 
 
 class ConditionalFit:
@@ -102,25 +109,45 @@ class ConditionalFit:
         tops, x = np.reshape(cdfs, (len(cdfs), q.size)), self._x_map(x)
         return self._points(x).ppf(q, tops, lambda mass: self._y_map.inverse(self._solve(mass, x)))
 
+    def _roots(self, share: Share, q: Floats) -> Floats:
+        """Return where each of some cdfs reaches its q."""
+        response = self.sample.marginals[0]
+        # A rough table narrows each bracket before the search.
+        inner, (low, high) = response.landmarks[::4], response.axis.limits
+        knots = np.sort([low - self.reach, low, *inner, high, high + self.reach])
+        table = [share(np.full(q.size, knot), np.arange(q.size)) for knot in knots[1:-1]]
+        above = 1 + np.sum(np.array(table) < q, axis=0)
+        return solve_monotone(share, q, (knots[above - 1], knots[above]), self.bandwidth)
+
+    def _share_given(self, x: Floats, log_total: float) -> Share:
+        """Return the cdf at one set of conditions, as a sum over weighted rows of y alone."""
+        fit, below = self.conditions, Smoother(self._below().profiles[0])
+        rows = fit.rows.with_columns(self._smoothed_rows.columns)
+        weights = rows.spread(fit.smoother(), x[None], fit.widths, np.arange(self.y.size))[0]
+        near = np.flatnonzero(weights)
+        if near.size == 0:  # only point masses lie here
+            return lambda y, _: np.zeros(y.size)
+        largest = weights.max()
+        line = Rows(Axis(self.sample.x[near, 0]), [(weights[near] / largest).clip(_NEGLIGIBLE)])
+        factor = np.exp(np.log(largest) - log_total)
+        return lambda y, _: factor * line.sums(below, y, self.bandwidth, [(MASS, 1)]).values[0]
+
     def _solve(self, q: Floats, x: Floats) -> Floats:
         """Return where the smoothed rows' mass reaches q, on the fitted scale."""
         below, log_total = self._below(), self._log_total(x)
         result = np.where(q <= 0, -np.inf, np.inf) + 0 * log_total
         solved = np.flatnonzero((q > 0) & (q < 1) & np.isfinite(log_total))
-        response = self.sample.marginals[0]
-        # A rough table narrows each bracket before the search.
-        inner, (low, high) = response.quantile(np.linspace(0, 1, 7)), response.axis.limits
-        knots = np.sort([low - self.reach, *inner, high + self.reach])
-        x, log_total = x[solved], log_total[solved]
-        table = [self._share(below, np.full(len(x), knot), x, log_total) for knot in knots[1:-1]]
-        above = 1 + np.sum(np.array(table) < q[solved], axis=0)
-        if solved.size:
-            result[solved] = solve_monotone(
-                lambda y, rows: self._share(below, y, x[rows], log_total[rows]),
-                q[solved],
-                (knots[above - 1], knots[above]),
-                self.bandwidth,
-            )
+        if solved.size == 0:
+            return result
+        q, x, log_total = q[solved], x[solved], log_total[solved]
+        if self.y.size < _MANY_ROWS or self.joint.rows.algorithm == "direct":
+            result[solved] = self._roots(lambda y, k: self._share(below, y, x[k], log_total[k]), q)
+            return result
+        distinct, codes = distinct_rows(x)
+        for code, conditions in enumerate(distinct):
+            some = np.flatnonzero(codes == code)
+            share = self._share_given(conditions, log_total[some[0]])
+            result[solved[some]] = self._roots(share, q[some])
         return result
 
     def mean(self, x: Floats) -> Floats:

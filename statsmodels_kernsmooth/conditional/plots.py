@@ -67,7 +67,9 @@ def quantile_curves(
         legends.draw(ax, entries)
         return canvas.figure_of(ax)
     entries, (pen,) = _rows(ax, estimation, direction, y, style), style.pens(ax)
-    lines = {q: estimation.fit.ppf(np.full(x.size, q), conditions) for q in style.quantiles}
+    levels, count = style.quantiles, len(style.quantiles)
+    heights = estimation.fit.ppf(np.repeat(levels, x.size), np.tile(conditions, (count, 1)))
+    lines = dict(zip(levels, heights.reshape(count, x.size), strict=True))
     line = marks.fan(ax, variable, x, lines, pen, shade=True)
     entries.curves += [(style.label, line)] if style.label else []
     # A date is drawn in the days that encode it.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 from typing_extensions import override
 
 from .._typing import Floats, Indices, Mask
@@ -218,7 +218,7 @@ class JointDensityFit(Density):
             self.rows.sums(smoother, image, self.widths, [(MASS, 1)], relative=True).logs[0]
             for image, _ in self.images(at)
         ]
-        return special.logsumexp(logs, axis=0) - math.log(self.sample.nobs * self.volume)
+        return np.logaddexp.reduce(logs) - math.log(self.sample.nobs * self.volume)
 
     def logpdf(self, at: Floats) -> Floats:
         """Return the log density, which stays finite where the density underflows."""

@@ -88,6 +88,30 @@ cdef class JointSummation:
         finally:
             release(&w)
 
+    def add_pairs(
+        self, const double[:, ::1] at, Py_ssize_t first, Py_ssize_t step, Py_ssize_t column,
+        double[::1] out,
+    ):
+        """Add a symmetric kernel times a column to both points of some pairs.
+
+        `at` holds the points themselves. Those of range(first, n, step) pair with all later ones.
+        """
+        cdef Window w
+        cdef Py_ssize_t i = first, n = self.table.shape[1]
+        cdef const double* values = &self.table[self.n_variables + column, 0]
+        allocate(&w, n, 1, 1, 0)
+        w.bandwidth = 1
+        with nogil:
+            while i < n:
+                w.n_ranges = w.n = 0
+                add_range(&w, i, n, 0)
+                gather(&w, self.table)
+                self.evaluate(&w, &at[i, 0])
+                out[i] += dot(values + i, w.weights, w.n)
+                add_multiple(&out[i] + 1, values[i], w.weights + 1, w.n - 1)
+                i += step
+        release(&w)
+
     cdef double list_tiles(self, Window* w, const double* at) noexcept nogil:
         """List the tiles that matter; return the least squared distance of a Gaussian's others."""
         cdef Py_ssize_t tile, k, n = self.table.shape[1], n_tiles = self.lows.shape[1]

@@ -23,6 +23,7 @@ from .threads import run_chunks
 _PAIR, _PAIR_PER_TERM, _PAIR_PER_COPY, _TERMS_PER_PIECEWISE, _TERMS_PER_FIT = 1.2, 0.12, 0.2, 8, 7
 _TREE_ROW, _FACTOR_ROW = 100.0, 20.0
 _FEW_TILES, _FEW_PAIRS, _QUICK_SUM = 4, 5e5, 1e7  # too little work to repay a tree, or a route
+_PAIRED_SHARE = 0.6  # of the time for all rows at each, if each pair's weight is found once
 _INSISTING = 1e3  # an algorithm that is asked for by name takes the others to cost this much more
 _PROBED_ROWS, _PROBED_TARGETS = 128, 24  # enough to guess the share of rows that a tree would keep
 _HALF_SIDE = 2.5  # of the box around all rows, in spreads; a tile reaches out by its share of this
@@ -253,6 +254,28 @@ class Cloud:
         order = self.axis.tiles[0] if by_tree else slice(None)
         return lambda part: partial(run, x[part], multiples[part]), order, chunk_size(size, cost)
 
+    def _takes_pairs(
+        self, smoother: JointSmoother, at: Floats, bandwidths: Floats, terms: Terms
+    ) -> bool:
+        """Return whether the targets are the rows, whose pairs can share a weight to some gain."""
+        is_plain = [power for _, power in terms] == [1] and self.algorithm == "auto"
+        if not (is_plain and smoother.is_symmetric and np.array_equal(at, self.axis.coordinates)):
+            return False
+        every_row = replace(self, algorithm="direct")._window_plan(smoother, at, bandwidths)[1]
+        return _PAIRED_SHARE * every_row < self._window_plan(smoother, at, bandwidths)[1]
+
+    def _by_pairs(self, smoother: JointSmoother, bandwidths: Floats, terms: Terms) -> Floats:
+        n, x = self.axis.size, np.ascontiguousarray(self.axis.coordinates.T)
+        settings = bandwidths, self.axis.spreads, self._total_mass
+        summation = compile_summation(smoother, self._table, None, *settings)
+        count = min(-(-n // chunk_size(n, _PAIR * n)), _MOST_CHUNKS)
+
+        def add_up(part: slice) -> Floats:
+            summation.add_pairs(x, part.start, count, terms[0][0], out := np.zeros(n))
+            return out
+
+        return np.sum(run_chunks(add_up, count, 1), axis=0)
+
     def _window_sums(
         self,
         smoother: JointSmoother,
@@ -262,7 +285,9 @@ class Cloud:
         stretches: Floats | None = None,
     ) -> Sums:
         sums = Sums.empty(terms, at.shape[1])
-        if at.size:
+        if stretches is None and self._takes_pairs(smoother, at, bandwidths, terms):
+            sums.scaled[0], sums.own[:] = self._by_pairs(smoother, bandwidths, terms), smoother.peak
+        elif at.size:
             bound, _, chunk = self._bind(smoother, at, bandwidths, stretches)
             run_chunks(lambda part: sum_part(bound(part), part, sums, terms), at.shape[1], chunk)
         return sums

@@ -50,6 +50,12 @@ class JointSmoother:
         return all(isinstance(profile, GaussianProfile) for profile in self.profiles)
 
     @property
+    def is_symmetric(self) -> bool:
+        """Whether two rows give each other the same weight: that of a plain Gaussian kernel."""
+        is_plain = self.degree < 0 and self.is_gaussian and not self.leave_out
+        return is_plain and all(p.coefs.size == 1 and not p.tail for p in self.profiles)
+
+    @property
     def peak(self) -> float:
         """The kernel's value at the target."""
         peaks = [profile.peak for profile in self.profiles]

@@ -132,7 +132,8 @@ def _erratic_rows(term: LocalFit, at: Floats, along: int) -> Indices:
     sample, slope = term.sample, term.curve(1, along)
     most = _ERRATIC_SHARE * sample.nobs
     densest = np.argmin(np.nan_to_num(term.unit_leverage, nan=np.inf))
-    variances = slope.sums(slope.rows, at[np.append(rows, densest)], [(MASS, 2)])[0]
+    some = np.append(rows, densest)
+    variances = slope.in_windows_of(at, some).sums(slope.rows, at[some], [(MASS, 2)])[0]
     floor = max(most, _ERRATIC_VARIANCE) / sample.marginals[along].scale ** 2
     variances, floor = variances[:-1], np.fmax(floor, _EDGE_VARIANCE * variances[-1])
     order = np.argsort(-variances, kind="stable")
@@ -243,6 +244,7 @@ def _smooth_effects(
     With them comes a function that gives each row's weight in their sum under some loads.
     """
     sample, curve = term.sample, term.curve()
+    differenced = curve.in_windows_of(at) if contrast is None else curve
     moves: Stencil
     if contrast is None:
         step = min(term.window.length(along), sample.marginals[along].std or np.inf) / 4
@@ -254,13 +256,13 @@ def _smooth_effects(
     residuals = corrector.with_columns(sample.weighted(term.residuals))
 
     def both(x: Floats) -> Floats:
-        first = [c * curve.sums(curve.rows, moved, [(VALUES, 1)]) for c, moved in stencil(x)]
+        first = [c * differenced.sums(curve.rows, moved, [(VALUES, 1)]) for c, moved in stencil(x)]
         second = [c * corrector.sums(residuals, moved, [(VALUES, 1)]) for c, moved in moves(x)]
         return np.vstack([reduce(np.add, first), reduce(np.add, second)])
 
     def influence(loads: Floats | None) -> Floats:
         added = corrector.transposed(at, loads, moves)
-        total = curve.transposed(at, loads, stencil) + added
+        total = differenced.transposed(at, loads, stencil) + added
         return np.subtract(
             total, curve.transposed(sample.targets, sample.weighted(added)), out=total
         )

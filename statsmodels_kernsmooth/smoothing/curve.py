@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Generic, TypeAlias, TypeVar
+from typing import Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -98,6 +98,13 @@ class Curve(ABC, Generic[RowsT]):
     def at_rows(self, function: Callable[[Floats], Floats], floors: Sequence[float]) -> Floats:
         """Do as `interpolated` does at the rows, for values that will only be added up."""
         return self.interpolated(function, self.rows.axis, floors)
+
+    def in_windows_of(self, at: Floats, some: Indices | slice = slice(None)) -> Self:
+        """Return the curve for as many targets as some of `at`, near those and in their windows.
+
+        That spares a search for windows, if the curve needs one.
+        """
+        return self
 
     def with_columns(self, *columns: Floats | None) -> RowsT:
         """Return the same rows and mass with other columns, numbered from one."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -33,6 +34,11 @@ class JointCurve(Curve[Cloud]):
 
     def _multiples(self, at: Floats) -> Floats | None:
         return self.multiples(at) if self.multiples else None
+
+    def in_windows_of(self, at: Floats, some: Indices | slice = slice(None)) -> Self:
+        """Return the curve for as many targets as some of `at`, near those and in their windows."""
+        multiples = self._multiples(at)
+        return self if multiples is None else replace(self, multiples=lambda _: multiples[some])
 
     def raw_sums(self, rows: Cloud, at: Floats, terms: Terms) -> Sums:
         """Return the engine's sums, before `factor`."""

@@ -34,7 +34,9 @@ _START_ROOT = 0.45
 _TRIAL_STEPS = (-1.4, -0.7, 0.7, 2.5)
 # Above this many rows a score is dear and has few dips, so one start is enough.
 _TWO_STARTS_ROWS = 1000
-# The step in log bandwidth on all rows: a score is still close to a parabola over two of them.
+# Rows that show a bandwidth to a few percent, from which the asymptotic rate leads to any more.
+_REFINING_ROWS = 2**18
+# The step in log bandwidth on those rows: a score is still close to a parabola over two of them.
 _REFINING_STEP = 0.3
 # From this many standard deviations on, a score hardly changes with a bandwidth.
 _FLAT = 2.0
@@ -55,11 +57,22 @@ def joint_conversion(kernel: Kernel, dimensions: int) -> float:
     return own / gaussian
 
 
+def _evenly(sample: JointSample, count: int) -> JointSample:
+    """Return real rows, evenly spaced in order of value, so that row order changes nothing."""
+    real = sample.examples
+    assert isinstance(real, JointSample)
+    last = real.axis.axes[-1]
+    is_decided = last.distinct[0].size == last.size
+    keys = [*real.x.T] if real.y is None else [real.y, *real.x.T]
+    order = last.order if is_decided else np.lexsort(keys)
+    return real.subset(order[np.linspace(0, order.size - 1, count).astype(np.intp)])
+
+
 class JointSearch:
     """Minimise over log bandwidths and the roots of the factors' smoothing, from several starts.
 
     Beyond `SEARCH_ROWS` rows the search runs on that many, and its result shrinks at the
-    asymptotic rate. If the FFT path applies, it is then refined on all rows.
+    asymptotic rate. If the FFT path applies, it is then refined on up to `_REFINING_ROWS`.
     """
 
     def __init__(self, sample: JointSample, kernel: Kernel, *, is_density: bool) -> None:
@@ -134,15 +147,8 @@ class JointSearch:
     @serial_blas
     def minimise(self, criterion: Criterion, name: str) -> Selection:
         """Return the bandwidths that minimise a criterion, whose scale must be about one."""
-        sample = searched = self.sample
-        if self.is_rough:
-            # Evenly spaced in the order of the data's values, so row order changes nothing.
-            real = sample.examples
-            assert isinstance(real, JointSample)
-            order = np.lexsort([*real.x.T] if real.y is None else [real.y, *real.x.T])
-            searched = real.subset(
-                order[np.linspace(0, order.size - 1, SEARCH_ROWS).astype(np.intp)]
-            )
+        sample = self.sample
+        searched = _evenly(sample, SEARCH_ROWS) if self.is_rough else sample
         seen: list[Floats] = []
         with progress_bar("Bandwidth search", None) as bar:
 
@@ -165,20 +171,28 @@ class JointSearch:
                 for start in self._starts(score, searched)
             ]
             position = min(found, key=lambda pair: pair[0])[1]
-            if is_rough:
-                shift = self._rate(sample) - self._rate(searched)
-                is_free = position < self.highs - 0.05
-                moved = np.where(self.is_continuous, position + shift, position * math.exp(shift))
-                position = np.where(is_free, moved, position).clip(self.lows, self.highs)
-                if self.can_convolve:
-                    seen.clear()
-                    score = scorer(sample)
-                    position = self._refine(score, *self._off_plateau(score, position))
+            if is_rough and self.can_convolve:
+                # Dependence and repeats change with the share of the rows that is taken.
+                is_plain = not (sample.dependence or sample.resolution or sample.axis.merged)
+                is_thinned = is_plain and len(sample.x) > _REFINING_ROWS
+                refined = _evenly(sample, _REFINING_ROWS) if is_thinned else sample
+                position, searched = self._shrunk(position, searched, refined), refined
+                seen.clear()
+                score = scorer(refined)
+                position = self._refine(score, *self._off_plateau(score, position, refined))
+        if searched is not sample:
+            position = self._shrunk(position, searched, sample)
         limit = "lower" if np.any(self.is_continuous & (position <= self.lows)) else ""
         return Selection(self.bandwidths(position), name, np.transpose(seen), limit)
 
+    def _shrunk(self, position: Floats, few: JointSample, many: JointSample) -> Floats:
+        """Move a position that suits some rows to one that suits more, at the asymptotic rate."""
+        shift = self._rate(many) - self._rate(few)
+        moved = np.where(self.is_continuous, position + shift, position * math.exp(shift))
+        return np.where(position < self.highs - 0.05, moved, position).clip(self.lows, self.highs)
+
     def _off_plateau(
-        self, score: Callable[[Floats], float], position: Floats
+        self, score: Callable[[Floats], float], position: Floats, sample: JointSample
     ) -> tuple[Floats, float]:
         """Return the best start, and its score, of this and some that narrow its flat variables.
 
@@ -186,7 +200,7 @@ class JointSearch:
         """
         is_flat, starts = position > math.log(_FLAT), [position]
         choices = [is_flat] * bool(is_flat.sum() > 1) + list(np.diag(is_flat)[is_flat])
-        level = self._rate(self.sample) + math.log(_THUMB_FACTOR)
+        level = self._rate(sample) + math.log(_THUMB_FACTOR)
         starts += [np.where(c, level, position).clip(self.lows, self.highs) for c in choices]
         return min(((start, score(start)) for start in starts), key=lambda pair: pair[1])
 

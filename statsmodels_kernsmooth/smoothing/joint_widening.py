@@ -2,15 +2,19 @@
 
 import numpy as np
 
+from .._caching import cached_property
 from .._typing import Floats, Indices
-from ..engine import VALUES, Cloud, JointSmoother
+from ..engine import MASS, VALUES, Cloud, JointSmoother, Space, without_gaps
 from ..engine.recent import Recent
 from ..engine.space import distinct_rows
 from .joint_sample import JointSample
 from .windows import MOST_LEVERAGE, noise_of, widen
 
-# An average slope needs the rows, and the rows moved a step either way.
-_KEPT_TARGET_SETS = 5
+# An average contrast needs the rows, and the rows at each of two levels.
+_KEPT_TARGET_SETS = 3
+# From this many rows, a search sees cells of this many bandwidths with this many rows as one point.
+# Wild targets lie far from those, so their multiples change by well under 1%.
+_MANY_ROWS, _CELL, _CROWD = 100_000, 0.5, 4
 
 
 class Widening:
@@ -26,9 +30,29 @@ class Widening:
         self.heaviest = 1.0 if sample.weights is None else float(sample.weights.max())
         self.is_continuous, self._recent = sample.is_continuous, Recent[Floats](_KEPT_TARGET_SETS)
 
+    @cached_property
+    def _searched(self) -> Cloud:
+        """The rows; if they are many, with those of each crowded cell merged at their mean."""
+        space = self.rows.axis
+        if space.size < _MANY_ROWS or not self.smoother.is_gaussian or space.merged:
+            return self.rows
+        cells = space.x.copy()
+        offsets = cells[:, self.is_continuous] - space.limits[0]
+        cells[:, self.is_continuous] = offsets // (_CELL * self.bandwidths)
+        codes = distinct_rows(cells)[1]
+        is_alone = np.bincount(codes)[codes] < _CROWD
+        codes[is_alone] = codes.max() + 1 + np.arange(np.count_nonzero(is_alone))
+        codes, mass = without_gaps(codes), self.rows.columns[MASS]
+        columns = [np.bincount(codes, column) * 1.0 for column in self.rows.columns]
+        x = np.empty((columns[MASS].size, cells.shape[1]))
+        x[codes] = space.x
+        gaps = (space.x - x[codes]).T * (1 if mass is None else mass)
+        x += np.transpose([np.bincount(codes, row) / columns[MASS] for row in gaps])
+        return Cloud(Space(x, list(~self.is_continuous)), columns)
+
     def _noise(self, at: Floats, multiples: Floats) -> Floats:
         terms = [(VALUES, 2)]
-        sums = self.rows.sums(self.smoother, at, self.bandwidths, terms, stretches=multiples)
+        sums = self._searched.sums(self.smoother, at, self.bandwidths, terms, stretches=multiples)
         return noise_of(sums, 0)
 
     def _around_crossing(self, at: Floats, ladders: Floats) -> Floats:
