@@ -27,6 +27,7 @@ from .quadrature import gauss_points
 from .resolution import cell_width
 from .rows import ALGORITHMS, Rows, Stretch
 from .space import Space
+from .sparse_products import outer_products, quadratic_forms
 from .spline import PeriodicSpline, Spline
 from .stand_ins import StandIns
 from .summation import MASS, VALUES, Smoother, Sums, Terms, knot_positions, spread_over, sum_over
@@ -72,6 +73,8 @@ __all__ = [
     "interpolate",
     "knot_positions",
     "lazy_product",
+    "outer_products",
+    "quadratic_forms",
     "rows_by_level",
     "run_chunks",
     "serial_blas",

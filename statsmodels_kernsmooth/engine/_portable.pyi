@@ -169,6 +169,18 @@ class Sweep:
     def __init__(self, **settings: Any) -> None: ...
     def run(self, values: Floats, at_x: Floats, at_z: Floats, out: Floats) -> None: ...
 
+def add_outer_products(
+    starts: Indices,
+    rows: NDArray[np.intc],
+    values: Floats,
+    other_starts: Indices,
+    other_rows: NDArray[np.intc],
+    other_values: Floats,
+    out: Floats,
+) -> None: ...
+def quadratic_forms(
+    starts: Indices, rows: NDArray[np.intc], values: Floats, matrix: Floats, out: Floats
+) -> None: ...
 def solve_moments(
     moments: Floats, products: Indices, errors: Floats, wanted: int, coefs: Floats, gains: Floats
 ) -> None: ...

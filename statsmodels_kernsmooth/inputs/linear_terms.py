@@ -115,5 +115,5 @@ class LinearTerms:
                 column = values[key] if key in values else self._example[key].repeat(size, axis=0)
                 pieces.append(self._piece(key, column, contrast, is_sparse))
             blocks.append(reduce(_row_products if is_sparse else linalg.khatri_rao, pieces))
-        rows = sparse.csr_array(sparse.hstack(blocks).T) if is_sparse else np.vstack(blocks)
+        rows = sparse.hstack(blocks, "csr").T if is_sparse else np.vstack(blocks)
         return Regressors(rows)

@@ -60,6 +60,10 @@ class Effect:
         share, correction = min(self.share, other.share), self.correction + other.correction
         return Effect(value, change, influence, variation, share, correction)
 
+    def __neg__(self) -> Effect:
+        influence, variation = (c if c is None else -c for c in (self.influence, self.variation))
+        return Effect(-self.value, -self.change, influence, variation, self.share, -self.correction)
+
     @property
     def by_row(self) -> Floats | float:
         """Each row's own effect."""

@@ -7,7 +7,7 @@ import math
 import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cache, partial, reduce
 
 import numpy as np
 from pandas.api.types import is_list_like
@@ -53,10 +53,15 @@ class _Outcome:
     def derivatives(self) -> tuple[Floats, Floats, Floats]:
         """The outcome, and its first and second derivatives."""
         estimation, link = self.estimation, self.estimation.link
-        if self.values is estimation.dataset.values:
-            total = estimation.fit.fitted
+        fit, own, design = estimation.fit, estimation.dataset.values, estimation.dataset.design
+        moved = {key for key in own if self.values.get(key) is not own[key]}
+        if not moved:
+            total = fit.fitted
+        elif moved <= set(design.linear_keys) - {k for s in design.smooths for k in s.keys + s.by}:
+            change = estimation.linear_terms(self.values).plus(estimation.linear, -1)
+            total = fit.fitted + change.combined(fit.linear.coefs)
         else:
-            total = estimation.fit.predict(estimation.positions(self.values))[0]
+            total = fit.predict(estimation.positions(self.values))[0]
         total = total if (offset := offset_of(self.values)) is None else total + offset
         mean, slope, bend = total, np.ones(total.size), np.zeros(total.size)
         if link is not None:
@@ -137,35 +142,46 @@ def _slope(outcome: _Outcome, sources: Sources, name: str, per: Floats | None) -
     return replace(effect, variation=None) if any(designed) else effect
 
 
-def _contrast(outcome: _Outcome, key: str, levels: tuple[float, float]) -> Effect:
-    """Return the mean change between two levels of a factor."""
+def _at_level(outcome: _Outcome, key: str, level: float) -> Effect:
+    """Return the mean outcome if all rows had one level of a factor."""
+    estimation, rows = outcome.estimation, outcome.estimation.samples[0]
+    moved = replace(outcome, values=outcome.values | {key: np.full(len(rows.x), level)})
+    direction = next((d for d in estimation.directions if estimation.key(d) == key), None)
+    heights, slopes, _ = moved.derivatives
+    mean = rows.mean(heights)
+    plain = Effect(mean, 0 * estimation.fit.linear.coefs, variation=heights - mean)
+    return plain + moved.error(slopes, direction)
+
+
+def _contrasts(outcome: _Outcome, key: str) -> Iterator[tuple[str, Effect]]:
+    """Yield the mean change from a factor's first level to each other."""
+    pairs = contrasts(outcome.estimation.dataset.design.inputs[key].variable)
+    at_first = cache(partial(_at_level, outcome, key))
+    for suffix, (level, first) in pairs.items():
+        if outcome.is_linear:
+            yield key + suffix, _linear_contrast(outcome, key, (level, first))
+        else:
+            yield key + suffix, _at_level(outcome, key, level) + -at_first(first)
+
+
+def _linear_contrast(outcome: _Outcome, key: str, levels: tuple[float, float]) -> Effect:
     estimation, values, rows = outcome.estimation, outcome.values, outcome.estimation.samples[0]
     directions = [d for d in estimation.directions if estimation.key(d) == key]
-    if outcome.is_linear:
-        parts = [
-            smooth_effect(estimation, d, values, level_change(d.along, *levels)) for d in directions
-        ]
-        parts += [
-            multiplier_effect(estimation, number, place, values[coding.smooth.keys[0]])
-            for number, coding in estimation.codings.items()
-            for place, column in enumerate(coding.columns)
-            if (column.key, column.position) == (key, levels[0])
-        ]
-        if key in estimation.dataset.design.linear_keys:
-            ends = np.array(levels[:1]), np.array(levels[1:])
-            parts.append(
-                linear_effect(estimation.fit, rows, _column_change(estimation, values, key, ends))
-            )
-        return _total(parts)
-    high, low = (replace(outcome, values=values | {key: np.full(len(rows.x), at)}) for at in levels)
-    changes, direction = high.derivatives[0] - low.derivatives[0], next(iter(directions), None)
-    mean = rows.mean(changes)
-    plain = Effect(mean, 0 * estimation.fit.linear.coefs, variation=changes - mean)
-    return (
-        plain
-        + high.error(high.derivatives[1], direction)
-        + low.error(-low.derivatives[1], direction)
-    )
+    parts = [
+        smooth_effect(estimation, d, values, level_change(d.along, *levels)) for d in directions
+    ]
+    parts += [
+        multiplier_effect(estimation, number, place, values[coding.smooth.keys[0]])
+        for number, coding in estimation.codings.items()
+        for place, column in enumerate(coding.columns)
+        if (column.key, column.position) == (key, levels[0])
+    ]
+    if key in estimation.dataset.design.linear_keys:
+        ends = np.array(levels[:1]), np.array(levels[1:])
+        parts.append(
+            linear_effect(estimation.fit, rows, _column_change(estimation, values, key, ends))
+        )
+    return _total(parts)
 
 
 def _effects(
@@ -179,8 +195,7 @@ def _effects(
     for key in design.predictors:
         variable = design.inputs[key].variable
         if variable.is_factor:
-            for suffix, levels in contrasts(variable).items():
-                yield key + suffix, _contrast(outcome, key, levels)
+            yield from _contrasts(outcome, key)
         elif key in sources.chained or sources.values[key].ndim == 1:
             if "ex" in method and variable.kind == "date":
                 raise ValueError(f"{variable.name} holds dates, which have no relative changes.")

@@ -24,6 +24,8 @@ _MOST_STEPS = 60
 _LONGEST_STEP = 3.0
 # Steps are halved from when one takes back this share of the last.
 _SWING = 0.5
+# They double again, up to whole ones, while each repeats this share of the last.
+_CREEP = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,8 @@ class ScoredEstimation(LinearisedEstimation):
             square, turn = (np.average(change * c, weights=weights) for c in (change, last))
             # A step that undoes most of the last one swings about the solution.
             share /= 2 if turn < -_SWING * last_square else 1
+            # One that repeats most of it creeps, so that longer steps are safe again.
+            share = min(2 * share, 1) if turn > _CREEP * last_square else share
             size, last_square = np.sqrt(square) * self.unit / self.resolution(working), square
             predictor = predictor + share * self.unit * change.clip(-_LONGEST_STEP, _LONGEST_STEP)
             steps += 1

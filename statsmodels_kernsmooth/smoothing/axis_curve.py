@@ -199,6 +199,10 @@ class AxisCurve(Curve[Rows]):
             [self.point_weights(points, x, loads=c * totals)[0] for c, x in stencil(points.x)],
             axis=0,
         )
+        return self.between(points, values, at)
+
+    def between(self, points: Points, values: Floats, at: Floats) -> Floats:
+        """Join values at sorted points by lines, and return those at the rows, which lie `at`."""
         if points.size == 1:
             return np.full(at.size, values[0])
         slopes = np.append(np.diff(values) / np.diff(points.x).clip(1e-300), 0)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, sparse
 
 from .._typing import Floats, Indices
+from ..engine import outer_products, quadratic_forms
 
 # Dense temporaries hold about this many numbers.
 _BLOCK = 2**20
+# The products of sparse bases' rows are held as a dense matrix up to this many (128 MB).
+_MOST_PRODUCTS = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +24,12 @@ class Regressors:
     A `mixing` of None is the identity. With a sparse basis, the product is never formed whole.
     """
 
-    basis: Floats | sparse.csr_array
+    basis: Floats | sparse.csc_array
     mixing: Floats | None = None
+
+    def __post_init__(self) -> None:
+        if self.is_sparse:  # by observation, whatever a product has left
+            vars(self)["basis"] = sparse.csc_array(self.basis, dtype=float)
 
     @classmethod
     def stack(cls, *parts: Regressors | Floats) -> Regressors:
@@ -32,9 +40,7 @@ class Regressors:
             return blocks[0]
         bases = [block.basis for block in blocks]
         is_sparse = any(block.is_sparse for block in blocks)
-        basis = (
-            sparse.vstack([*map(sparse.csr_array, bases)], "csr") if is_sparse else np.vstack(bases)
-        )
+        basis = _stacked(bases) if is_sparse else np.vstack(bases)
         if all(block.mixing is None for block in blocks):
             return cls(basis)
         return cls(basis, linalg.block_diag(*(block._explicit_mixing for block in blocks)))
@@ -56,10 +62,10 @@ class Regressors:
     def _explicit_mixing(self) -> Floats:
         return np.eye(len(self)) if self.mixing is None else self.mixing
 
-    def _mix(self, rows: Floats | sparse.csr_array) -> Floats:
+    def _mix(self, rows: Floats | sparse.csc_array) -> Floats:
         if self.mixing is not None:
-            return np.asarray(self.mixing @ rows)
-        return rows if isinstance(rows, np.ndarray) else rows.toarray()
+            return np.ascontiguousarray(self.mixing @ rows)
+        return rows if isinstance(rows, np.ndarray) else rows.toarray("C")
 
     def dense(self, observations: slice = slice(None)) -> Floats:
         """Return some columns of the matrix."""
@@ -79,7 +85,8 @@ class Regressors:
 
     def combined(self, coefs: Floats) -> Floats:
         """Return ``coefs @ self``, for one vector of coefficients or a few."""
-        return np.asarray((coefs if self.mixing is None else coefs @ self.mixing) @ self.basis)
+        mixed = coefs if self.mixing is None else coefs @ self.mixing
+        return np.ascontiguousarray(mixed @ self.basis)
 
     def mixed(self, matrix: Floats) -> Regressors:
         """Return ``matrix @ self``."""
@@ -89,16 +96,17 @@ class Regressors:
         """Multiply each observation by its factor; None stands for ones."""
         if factors is None:
             return self
-        basis = self.basis @ sparse.diags_array(factors) if self.is_sparse else self.basis * factors
-        return Regressors(basis, self.mixing)
+        if isinstance(basis := self.basis, np.ndarray):
+            return Regressors(basis * factors, self.mixing)
+        values = basis.data * np.repeat(factors, np.diff(basis.indptr))
+        scaled = sparse.csc_array((values, basis.indices, basis.indptr), basis.shape)
+        return Regressors(scaled, self.mixing)
 
     def plus(self, other: Regressors, sign: float = 1.0) -> Regressors:
         """Return ``self + sign * other``."""
         if self.is_sparse and (other.is_sparse or other.mixing is not None):
             mixing = np.hstack([self._explicit_mixing, sign * other._explicit_mixing])
-            return Regressors(
-                sparse.vstack([self.basis, sparse.csr_array(other.basis)], "csr"), mixing
-            )
+            return Regressors(_stacked([self.basis, other.basis]), mixing)
         total = np.empty((len(self), self.n_observations))
         for part in self.blocks():
             (np.add if sign > 0 else np.subtract)(
@@ -111,9 +119,10 @@ class Regressors:
         if not self.is_sparse:
             return Regressors(self.dense() - levels[:, None])
         # A regressor without zeros is shifted in place, so that a large offset costs no digits.
-        basis, counts = sparse.csr_array(self.basis, copy=True), np.diff(self.basis.indptr)  # type: ignore[union-attr]
+        basis = sparse.csc_array(self.basis, copy=True)
+        counts = np.bincount(basis.indices, minlength=basis.shape[0])
         in_place = levels * (counts == self.n_observations) if self.mixing is None else 0 * counts
-        basis.data -= np.repeat(in_place, counts)
+        basis.data -= in_place.take(basis.indices)
         rest = levels - in_place if self.mixing is None else levels
         constant = Regressors(np.ones((1, self.n_observations)), rest[:, None])
         return Regressors(basis, self.mixing).plus(constant, -1)
@@ -121,10 +130,13 @@ class Regressors:
     def gram(self, weights: Floats | None, other: Regressors | None = None) -> Floats:
         """Return the weighted inner products with the rows of `other`, or with its own."""
         other = self if other is None else other
-        if self.is_sparse or other.is_sparse:
+        size = self.basis.shape[0] * other.basis.shape[0]
+        if self.is_sparse and other.is_sparse and size <= _MOST_PRODUCTS:
+            inner = outer_products(self.scaled(weights).basis, other.basis)
+        elif self.is_sparse or other.is_sparse:
             inner = self.scaled(weights).basis @ other.basis.T
         else:
-            inner = sum(
+            inner = sum(  # type: ignore[assignment]
                 (self.basis[:, part] if weights is None else self.basis[:, part] * weights[part])
                 @ other.basis[:, part].T
                 for part in Regressors(self.basis).blocks()
@@ -133,14 +145,12 @@ class Regressors:
 
     def quadratic_forms(self, matrix: Floats) -> Floats:
         """Return ``x' matrix x`` for each observation's column x; the matrix is symmetric."""
-        if not self.is_sparse:
-            blocks = map(self.dense, self.blocks())
-            return np.concatenate([np.einsum("ij,ij->j", matrix @ x, x) for x in blocks])
-        mixing, rows = self._explicit_mixing, sparse.csr_array(self.basis.T)
-        inner, parts = mixing.T @ matrix @ mixing, Regressors(self.basis).blocks()
-        return np.concatenate(
-            [rows[part].multiply(rows[part] @ inner).sum(axis=1) for part in parts]
-        )
+        if self.is_sparse and self.basis.shape[0] ** 2 <= _MOST_PRODUCTS:
+            mixing = self.mixing
+            inner = matrix if mixing is None else mixing.T @ matrix @ mixing
+            return quadratic_forms(self.basis, inner)
+        blocks = map(self.dense, self.blocks())
+        return np.concatenate([np.einsum("ij,ij->j", matrix @ x, x) for x in blocks])
 
     def totals(self, groups: Indices, factors: Floats | None, count: int) -> Regressors:
         """Add up each group's observations, times their factors."""
@@ -154,6 +164,10 @@ class Regressors:
             np.bincount(groups, r if factors is None else r * factors, count) for r in self.basis
         ]
         return Regressors(np.reshape(rows, (-1, count)), self.mixing)
+
+
+def _stacked(bases: Sequence[Floats | sparse.csc_array]) -> sparse.csc_array:
+    return sparse.vstack([*map(sparse.csc_array, bases)], "csc")
 
 
 def inverse_gram(gram: Floats) -> Floats:

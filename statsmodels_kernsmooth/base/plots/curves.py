@@ -119,12 +119,15 @@ def trace(
     is_in_view = (inner[key] >= outer[key][0]) & (inner[key] <= outer[key][-1])
     inner = {name: column[is_in_view] for name, column in inner.items()}
     found = trace_at(estimation, direction, inner, style, deriv)
-    x, curve = outer[key], supported_curve(estimation, outer, direction, deriv)
+    x, curve = outer[key], np.zeros(outer[key].size)
+    is_tail = (x <= found.x[0]) | (x >= found.x[-1])
+    in_tails = {name: column[is_tail] for name, column in outer.items()}
+    curve[is_tail] = supported_curve(estimation, in_tails, direction, deriv)
     # Past the first gap in a tail, what is left only joins stray rows.
     gaps = np.cumsum(np.isnan(curve))
     first, last = np.interp(found.x[[0, -1]], x, gaps)
     curve[(gaps < np.floor(first)) | (gaps > last)] = np.nan
-    curve[(x > found.x[0]) & (x < found.x[-1])] = np.nan
+    curve[~is_tail] = np.nan
     places = np.searchsorted(x, found.x[[0, -1]])
     tails = np.insert(x, places, found.x[[0, -1]]), np.insert(curve, places, found.y[[0, -1]])
     return replace(found, tails=tails)

@@ -13,11 +13,11 @@ from ...smoothing.regressors import Regressors
 # A polynomial through this many points, over half a bandwidth, gives a Gaussian fit to 1e-10.
 _NODES = chebyshev.chebpts1(10)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, _NODES.size - 1))
-# A gigabyte of smoothed columns, made 16 megabytes at a time.
-_MOST_ENTRIES, _BLOCK = 2**27, 2**21
+# A gigabyte of smoothed columns, made 64 megabytes at a time.
+_MOST_ENTRIES, _BLOCK = 2**27, 2**23
 
 
-def _interpolation(curve: AxisCurve, at: Floats) -> tuple[Floats, sparse.csr_array]:
+def _interpolation(curve: AxisCurve, at: Floats) -> tuple[Floats, sparse.csc_array]:
     """Return nodes, and the matrix that maps a curve's values there to those at the targets."""
     x, places = np.unique(at, return_inverse=True)
     lengths = np.broadcast_to(np.minimum(curve.bandwidth_at(x), curve.rows.unit), x.size)
@@ -36,7 +36,7 @@ def _interpolation(curve: AxisCurve, at: Floats) -> tuple[Floats, sparse.csr_arr
             series = chebyshev.chebvander((part - centre) / radius, _NODES.size - 1)
             blocks.append(series @ _TO_SERIES)
     matrix = sparse.csr_array(sparse.block_diag(blocks))[places]
-    return np.concatenate(nodes), sparse.csr_array(matrix.T)
+    return np.concatenate(nodes), matrix.T
 
 
 def smoothed(curve: Curve, columns: Regressors, at: Floats | Axis | Space) -> Regressors:
@@ -47,18 +47,15 @@ def smoothed(curve: Curve, columns: Regressors, at: Floats | Axis | Space) -> Re
         return Regressors(curve.smooth(list(columns.scaled(mass).dense()), at))
     if len(x) == 0:
         return Regressors(np.empty((len(columns), 0)))
-    step = _BLOCK // size + 1
+    basis = None
     if isinstance(curve, AxisCurve):
-        (nodes, basis), weights = _interpolation(curve, x), curve.row_weights(mass, np.arange(size))
-        values = [columns @ weights(nodes[k : k + step]).T for k in range(0, nodes.size, step)]
-        return Regressors(basis, np.hstack(values))
-    if len(columns) * len(x) > _MOST_ENTRIES:
+        at, basis = _interpolation(curve, x)
+    elif len(columns) * len(x) > _MOST_ENTRIES:
         raise ValueError(
             f"Beside a smooth in several variables, {len(columns)} linear columns times {len(x)} "
             f"rows pass the limit of {_MOST_ENTRIES:,}. Use fewer levels, or additive smooths."
         )
-    out, picks = np.empty((len(columns), len(x))), np.eye(len(columns))
-    for k in range(0, len(columns), step):
-        some = columns.scaled(mass).combined(picks[k : k + step])
-        out[k : k + step] = curve.smooth(list(some), at)
-    return Regressors(out)
+    weighted, step = columns.scaled(mass), _BLOCK // size + 1
+    picks = np.split(np.eye(len(columns)), np.arange(step, len(columns), step))
+    values = np.vstack([curve.smooth(list(weighted.combined(some)), at) for some in picks])
+    return Regressors(values) if basis is None else Regressors(basis, values)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
-from scipy import interpolate, sparse
+from scipy import interpolate
 from typing_extensions import override
 
 from ..._caching import cached_property
@@ -42,7 +42,7 @@ class VaryingTests(SmoothTests):
         knots = np.pad(np.r_[low, knots[(knots > low) & (knots < high)], high], 3, "edge")
         if low == high:
             return Regressors(np.ones((1, sample.x.size)))
-        return Regressors(sparse.csr_array(interpolate.BSpline.design_matrix(sample.x, knots, 3).T))
+        return Regressors(interpolate.BSpline.design_matrix(sample.x, knots, 3).T)
 
     @cached_property
     def _line(self) -> Floats:

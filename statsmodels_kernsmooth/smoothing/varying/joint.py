@@ -190,7 +190,7 @@ class VaryingCurve(Curve[Rows]):
             x, contrasts = loaded_targets(self.line, moved[:, 0], contrasts)
             for power, factors in enumerate(self._design(x).kernel_factors(contrasts)):
                 totals += [self._spread(power, points, x, loads=factor)[0] for factor in factors]
-        at_rows = [np.interp(self.rows.axis.x, points.x, total) for total in totals]
+        at_rows = [self.line.between(points, total, self.rows.axis.x) for total in totals]
         return np.einsum("ki,ki->i", at_rows, self.multipliers.columns)
 
     @override
