@@ -3,6 +3,7 @@
 import harness  # noqa: F401
 import numpy as np
 import statsmodels.api as sm
+from scipy import optimize, special
 
 import oracle  # isort: skip
 
@@ -42,6 +43,30 @@ def likelihood_error(res, frame, family):
         model = sm.GLM(frame.y[near], design[near], family=family, var_weights=weights[near])
         exact.append(family.link.inverse(model.fit(tol=1e-13).params.iloc[0]))
     return np.abs(exact - res.predict(frame[:POINTS])).max() / frame.y.std()
+
+
+def factor_error(res, frame, names, factors, response):
+    """A local line in which the other levels of each factor count with its bandwidth."""
+    smoothing, levels = res.bw[factors].to_numpy(float), frame[factors].to_numpy()
+    exact = [
+        _intercept(design, weights * (smoothing ** (levels != own)).prod(axis=1), frame[response])
+        for (design, weights), own in zip(_windows(res, frame, names), levels, strict=False)
+    ]
+    return np.abs(exact - res.fittedvalues[:POINTS]).max() / frame[response].std()
+
+
+def quantile_error(res, frame):
+    """The line at which the fit's own smoothed check loss has no slope."""
+    loss, y, exact = res._estimation.optimum.loss, frame.y.to_numpy(), []
+    for design, weights in _windows(res, frame, ["x"]):
+
+        def slope(coefs, design=design, weights=weights):
+            below = special.expit((design @ coefs - y) / (loss.share * loss.sparsities))
+            return (weights * (loss.level - below)) @ design
+
+        start = [_intercept(design, weights, y), 0]
+        exact.append(optimize.root(slope, start, method="lm", tol=1e-14).x[0])
+    return np.abs(exact - res.predict(frame[:POINTS])).max() / y.std()
 
 
 def jump_error(res, frame):

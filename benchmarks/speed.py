@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from brute_force import jump_error, likelihood_error, mean_error
+from brute_force import factor_error, jump_error, likelihood_error, mean_error, quantile_error
 from discontinuity import peer as rdrobust
 from harness import TESTS, MissingPeerError, best_time, duration, print_header, print_row, time_in_r
 from scipy import special, stats
@@ -144,7 +144,9 @@ def mixed_regression(_):
         **{name: wage[name] for name in wage.columns.drop("region")},
     )
     formula = "lwage ~ s(educ, exper, tenure, female, parent)"
-    return peer, best_time(lambda: smk.local_linear(formula, wage).fit(bw="aic"))[0]
+    ours, res = best_time(lambda: smk.local_linear(formula, wage).fit(bw="aic"))
+    names = ["educ", "exper", "tenure"], ["female", "parent"]
+    return peer, ours, factor_error(res, wage, *names, "lwage")
 
 
 def summary(n, cov_type, shape):
@@ -196,7 +198,9 @@ def quantile_band(shape):
     x, y = curve(shape, 10**5)
     call = "fitted(rq(y ~ splines::bs(x, df = 10), tau = 0.9, method = 'fn'))[1]"
     peer, _ = time_in_r("quantreg", call, x=x, y=y)
-    return peer, best_time(lambda: smk.LocalQuantile(y, x).fit(q=0.9).conf_band())[0]
+    ours, _ = best_time(lambda: smk.LocalQuantile(y, x).fit(q=0.9).conf_band())
+    frame = table(x, y)
+    return peer, ours, quantile_error(smk.local_quantile("y ~ s(x)", frame).fit(0.9), frame)
 
 
 def lowess_at_rows(shape):

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from density.least_squares import (
     assert_minimum,
@@ -48,3 +49,16 @@ def test_lower_conditional_quantiles_of_the_engel_data(q):
     engel = load("engel")
     curve = smk.conditional_kde("foodexp ~ s(income)", engel).fit().ppf(q, engel)
     assert np.mean(engel.foodexp < curve) == pytest.approx(q, abs=0.05)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
+@pytest.mark.parametrize("bw", [None, [0.2, 0.3, 0.1]])
+def test_quantiles_of_many_rows_invert_the_direct_cdf(kernel, bw, rng):
+    n = 21_000
+    x, g, w = rng.normal(size=n), rng.choice(list("abc"), n), rng.lognormal(size=n)
+    data = pd.DataFrame({"x": x, "g": g, "w": w, "y": np.maximum(x + rng.gumbel(size=n), 0)})
+    model = smk.conditional_kde("y ~ s(x, g)", data, weights="w", kernel=kernel)
+    res, at = model.fit(bw), data[:3].loc[[0, 0, 1, 2]].reset_index().assign(x=[0.5, 0.5, 2, 3.5])
+    q = np.array([0.6, 0.9, 0.5, 0.999])
+    direct = model.fit(res, algorithm="direct")
+    assert_allclose(direct.cdf(res.ppf(q, at), at), q, rtol=0, atol=2e-9)

@@ -158,16 +158,46 @@ def test_a_summary_holds_three_times_the_input(name):
     assert peak < 3 * data.x.nbytes * (3 if name == "clusters" else 2)
 
 
-def test_a_binary_fit_is_that_of_the_rows(on_the_rows):
-    data = rows().assign(y=lambda d: d.line - d.x < np.sin(d.x))
+def with_events(data, family):
+    if family == "Poisson":
+        return data.assign(y=np.random.default_rng(1).poisson(data.w * np.exp(np.sin(data.x))))
+    return data.assign(y=1.0 * (data.line - data.x < np.sin(data.x)))
+
+
+@pytest.mark.parametrize("kind", ["Binomial", "Poisson", "epanechnikov"])
+def test_other_summaries_hold_three_times_the_input(kind):
+    data, options = rows.__wrapped__(3_000_000), {"kernel": kind}
+    if kind != "epanechnikov":
+        data, options = with_events(data, kind), {"family": getattr(sm.families, kind)()}
+    data = data[["x", "y"]].astype(float).copy()
+    tracemalloc.start()
+    smk.local_linear("y ~ s(x)", data, **options).fit().summary()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    copies = 0 if int(pd.__version__.partition(".")[0]) >= 3 else 1
+    assert peak < (3 + copies) * 2 * data.x.nbytes
+
+
+def test_a_compact_kernel_has_the_header_of_the_rows():
+    data = rows()
+    res = smk.local_linear("y ~ s(x)", data, kernel="epanechnikov").fit()
+    assert res._estimation.reduced.samples[0].x.size < N / 4
+    assert_allclose(res.rsquared, 1 - np.mean(res.resid**2) / data.y.var(ddof=0), rtol=1e-6)
+    assert_allclose(res.loo_rmse**2, np.mean((res.resid / (1 - res.leverage)) ** 2), rtol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["Binomial", "Poisson"])
+def test_a_family_is_that_of_the_rows(family, on_the_rows):
+    data = with_events(rows(), family)
 
     def analysis():
-        res = smk.local_linear("y ~ s(x)", data, family=sm.families.Binomial()).fit(bw=0.3)
+        res = smk.local_linear("y ~ s(x)", data, family=getattr(sm.families, family)()).fit(bw=0.3)
         found = res.get_prediction({"x": AT}).summary_frame()
-        return res.deviance, res.rsquared, res.df_model, res.params, res.bse, found
+        header = (res.deviance, res.rsquared), (res.scale, res.loo_rmse)
+        return *header, res.test_linear().statistic, res.df_model, res.params, res.bse, found
 
     # Errors are linearised about a rough curve, whose knots depend on the points.
-    tolerances = 1e-8, 1e-8, 1e-4, 1e-4, 1e-3, 1e-4
+    tolerances = 1e-8, 1e-6, 1e-4, 1e-4, 1e-4, 1e-3, 1e-4
     for found, exact, tolerance in zip(analysis(), on_the_rows(analysis), tolerances, strict=True):
         assert_allclose(found, exact, rtol=tolerance)
 

@@ -8,9 +8,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import statsmodels_kernsmooth as smk
+from statsmodels_kernsmooth import _settings
 from statsmodels_kernsmooth.engine import Cloud
 from statsmodels_kernsmooth.engine.lattice import Lattice
 from statsmodels_kernsmooth.engine.sweep import Sweep
+from statsmodels_kernsmooth.smoothing import joint_search, joint_widening
 
 N, CHECKED = 3000, 20
 SHAPES = ["skewed", "correlated", "tied"]
@@ -157,3 +159,37 @@ def test_all_rows_find_a_curve_that_the_searched_rows_miss(monkeypatch):
     x = rng.uniform(0, 4, (20_000, 2))
     y = np.sin(3 * x[:, 0]) * np.cos(2 * x[:, 1]) + 4 * rng.normal(size=len(x))
     assert np.max(smk.LocalLinear(y, x).fit().bw) < 0.5
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_density_at_its_rows_takes_each_pair_once(threads, monkeypatch):
+    x, _, w = make("skewed", 5, 900)
+    x[0] += 100
+    h, calls, by_pairs = bandwidths("gaussian", 5), [], Cloud._by_pairs
+    monkeypatch.setattr(Cloud, "_by_pairs", lambda *given: calls.append(1) or by_pairs(*given))
+    monkeypatch.setattr(_settings.settings, "threads", threads)
+    found = smk.KernelDensity(x, weights=w).fit(bw=h).predict()
+    exact = [weights(x, w, point, h, "gaussian").sum() / w.sum() / h.prod() for point in x]
+    assert calls
+    assert_allclose(found, exact, rtol=1e-11)
+
+
+def test_merging_crowded_cells_hardly_changes_the_widening(monkeypatch):
+    x, y, w = make("skewed", 2, 30_000)
+
+    def widths():
+        res = smk.LocalLinear(y, x, weights=w).fit(bw=[0.1, 0.1], adaptive=True)
+        return res.local_bw(x[np.argsort(-x.sum(axis=1))[:500]])
+
+    exact = widths()
+    monkeypatch.setattr(joint_widening, "_MANY_ROWS", 0)
+    assert exact.max() > 0.5 and not np.array_equal(widths(), exact)
+    assert_allclose(widths(), exact, rtol=0.01)
+
+
+def test_a_search_that_is_refined_on_a_part_lands_near_that_on_all(monkeypatch):
+    x, y, _ = make("correlated", 2, 60_000)
+    y = y + np.cos(3 * x[:, 1])  # or that bandwidth would hardly matter
+    whole = smk.LocalLinear(y, x).fit().bw
+    monkeypatch.setattr(joint_search, "_REFINING_ROWS", 20_000)
+    assert_allclose(smk.LocalLinear(y, x).fit().bw, whole, rtol=0.25)
