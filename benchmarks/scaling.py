@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from harness import best_time, duration, print_header, print_row
+from statsmodels.genmod.families import Poisson
 
 import statsmodels_kernsmooth as smk
 
@@ -122,6 +123,7 @@ def sizes():
             2,
             lambda d: fit(d, model={"kernel": "epanechnikov"}).summary(),
         ),
+        "with counts": (2, lambda d: fit(d, "firm ~ s(x)", {"family": Poisson()}).summary()),
         "with a control": (3, lambda d: fit(d, "y ~ s(x) + w").summary()),
     }
     frames = [skewed_rows(n) for n in (10**6, 10**7)]

@@ -5,12 +5,14 @@ import math
 import numpy as np
 
 from .._typing import Floats
+from ..engine import run_chunks
 from ..smoothing.regressors import Regressors, inverse_gram
 from ..smoothing.sample import Sample
 from ..smoothing.varying.sample import VaryingSample
 
 # A squashed x is nearly x over the bulk, and levels off at this many standard deviations.
 _BOUND = 3
+_CACHED_ROWS = 2**15  # whose temporaries stay in a core's cache
 
 
 class Polynomials:
@@ -44,8 +46,12 @@ class Polynomials:
         return np.vstack([*(c * powers for c in contrasts), contrasts[1:] * (deriv == 0)])
 
     def _powers(self, at: Floats, deriv: int, along: int) -> Floats:
-        factors, columns = self.sample.factors, at.reshape(len(at), len(self._scales)).T
         out = np.zeros((sum(self.sizes), len(at)))
+        run_chunks(lambda p: self._fill(out[:, p], at[p], deriv, along), len(at), _CACHED_ROWS)
+        return out
+
+    def _fill(self, out: Floats, at: Floats, deriv: int, along: int) -> None:
+        factors, columns = self.sample.factors, at.reshape(len(at), len(self._scales)).T
         for number, rows in enumerate(np.split(out, np.cumsum(self.sizes)[:-1])):
             x, scale, factor = columns[number], self._scales[number], factors[number]
             if deriv and number != along:
@@ -65,7 +71,6 @@ class Polynomials:
                 z = _BOUND * np.tanh(z / _BOUND)
             for power in range(1, self.degree):
                 np.multiply(rows[power - 1] if power > 1 else z, z, out=rows[power])
-        return out
 
     def __call__(self, at: Floats, deriv: int = 0, along: int = 0) -> Floats:
         """Return a row for each function, or for its derivative if they are not `bounded`."""
