@@ -131,8 +131,8 @@ def compare(cluster, frame, sizes, names, repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=float, default=1.5e8)
-    parser.add_argument("--memory", default="1GB", help="the limit of each worker")
+    parser.add_argument("--rows", type=float, default=2e8)
+    parser.add_argument("--memory", default="1.5GB", help="the limit of each worker")
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--only", nargs="+", choices=CASES, default=[*CASES], metavar="CASE")
     options = parser.parse_args()

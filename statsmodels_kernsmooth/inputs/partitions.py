@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     import dask.dataframe as dd
 
 T = TypeVar("T")
+Keyed = Iterable[tuple[int, Floats]]
 _MERGED_AT_ONCE = 3  # so that one task holds few summaries, and the tree stays shallow
 # Dates count days from here in every partition; a recent origin keeps their fractions precise.
 _ORIGIN = np.datetime64("2020-01-01")
@@ -101,28 +102,29 @@ def _shuffled(frame: dd.DataFrame, column: str, count: int) -> dd.DataFrame:
     return frame.shuffle(column, ignore_index=True, npartitions=count, shuffle_method=method)
 
 
-def _parcels(parcels: Mapping[int, Floats], source: int = 0) -> pd.DataFrame:
-    """Return a row for each key, with its matrix as bytes: Dask shuffles plain rows far slower."""
-    contents = np.array([matrix.tobytes() for matrix in parcels.values()], dtype=object)
-    columns = {"source": source, "contents": pd.array(contents, "large_binary[pyarrow]")}
-    return pd.DataFrame({"key": np.array([*parcels], dtype=np.int64), **columns})
+def _parcels(matrices: Keyed, source: int = 0) -> pd.DataFrame:
+    """Return a row for each matrix, as bytes: Dask shuffles plain rows far slower."""
+    rows = [(key, source, matrix.tobytes()) for key, matrix in matrices]
+    types = {"key": np.int64, "source": np.int64, "contents": "large_binary[pyarrow]"}
+    return pd.DataFrame(rows, columns=[*types]).astype(types)
 
 
 def _packed(
     recipe: Recipe,
-    pack: Callable[[Part], Mapping[int, Floats]],
+    pack: Callable[[Part], Keyed],
     partition: pd.DataFrame,
     partition_info: Mapping[str, int],
 ) -> pd.DataFrame:
     try:
         (part,) = recipe.parts(recipe.read(partition), partition, partition_info["number"])
     except NoRowsError:
-        return _parcels({})
+        return _parcels([])
     return _parcels(pack(part), part.number)
 
 
 def _unpacked(summarise: Callable[[Iterator[Floats]], T], parcels: pd.DataFrame) -> T:
-    by_key = parcels.sort_values("source").groupby("key")["contents"]  # however they arrived
+    # In this order, however they arrived, they give the same digits.
+    by_key = parcels.sort_values("source", kind="stable").groupby("key")["contents"]
     return summarise(np.frombuffer(b"".join(contents)) for _, contents in by_key)
 
 
@@ -185,18 +187,18 @@ class Partitions:
 
     def reduce_shuffled(
         self,
-        pack: Callable[[Part], Mapping[int, Floats]],
+        pack: Callable[[Part], Keyed],
         count: int,
         summarise: Callable[[Iterator[Floats]], T],
         merge: Callable[[Sequence[T]], T],
     ) -> T:
         """Read a checked frame without groups once: pack rows, shuffle those, summarise and merge.
 
-        `pack` gives matrices by key. Those that share a key are joined, as one flat array, in one
+        `pack` yields keys and matrices. Those with one key are joined, as one flat array, in one
         of `count` partitions, some of which may be empty.
         """
         task = partial(_packed, self.recipe, pack)
-        packed = self._used.map_partitions(task, meta=_parcels({}), enforce_metadata=False)
+        packed = self._used.map_partitions(task, meta=_parcels([]), enforce_metadata=False)
         return _reduced(_shuffled(packed, "key", count), partial(_unpacked, summarise), merge)
 
     def by_row(self, function: Callable[[Dataset], Floats], label: Hashable) -> dd.Series:

@@ -22,6 +22,7 @@ T = TypeVar("T")
 _PARTITION, _EXTRA = 2**22, 3
 # A shuffle deals ranges out by their hash, so partitions are about even only if each gets several.
 _RANGES = 8
+_PACKED_ROWS = 2**19  # at a time, so that temporaries stay small beside a partition
 # A small frame still keeps so many workers busy, if it has that many partitions.
 _BUSY = 4
 
@@ -62,19 +63,19 @@ class Ranges:
     are_piles: Mask
     stretches: Floats | None
 
-    def pack(self, part: Part) -> dict[int, Floats]:
-        """Return the wanted rows of each range; a pile has a range for each partition."""
-        rows, offsets = part.rows, HeldRows(self.layout, part.rows).offsets
-        if self.stretches is not None:
-            wanted = _between(self.stretches, offsets)
-            rows, offsets = rows.piece(wanted), offsets[wanted]
-        count, columns = self.are_piles.size, _columns(rows, [*self.empty.values])
-        order, starts = rows_by_level(Axis(offsets).index(self.cuts), count)
+    def pack(self, part: Part) -> Iterator[tuple[int, Floats]]:
+        """Yield the wanted rows of each range; a pile has a range for each partition."""
+        count = self.are_piles.size
         keys = np.arange(count) + self.are_piles * (part.number * count)
-        return {
-            int(keys[k]): np.transpose([c.take(order[starts[k] : starts[k + 1]]) for c in columns])
-            for k in np.flatnonzero(np.diff(starts))
-        }
+        for piece in part.rows.pieces(_PACKED_ROWS):
+            rows, offsets = piece, HeldRows(self.layout, piece).offsets
+            if self.stretches is not None:
+                wanted = _between(self.stretches, offsets)
+                rows, offsets = rows.piece(wanted), offsets[wanted]
+            order, starts = rows_by_level(Axis(offsets).index(self.cuts), count)
+            table = np.transpose([c.take(order) for c in _columns(rows, [*self.empty.values])])
+            for k in np.flatnonzero(np.diff(starts)):
+                yield int(keys[k]), table[starts[k] : starts[k + 1]]
 
     def side(self, packed: Floats) -> Side:
         """Return the rows of one range, from the nearest on."""
