@@ -85,8 +85,6 @@ class RegressionEstimation(VaryingEstimation):
     selectors = SELECTORS
     # Whether the fit is linear in y.
     is_least_squares: ClassVar[bool] = True
-    # The number of bins of equal mass whose edges `reduced` must respect.
-    _exact_bins: ClassVar[int] = 1
     _of_rows: ClassVar[tuple[str, ...]] = (*VaryingEstimation._of_rows, "_within", "codings")
 
     @cached_property
@@ -257,6 +255,11 @@ class RegressionEstimation(VaryingEstimation):
         other, no_columns = replace(self), Regressors(np.empty((0, points.x.size)))
         vars(other).update(samples=[points], y=points.y, linear=no_columns)
         return other
+
+    @property
+    def _exact_bins(self) -> int:
+        """The number of bins of equal mass whose edges `reduced` must respect."""
+        return 1
 
     @property
     def _may_reduce(self) -> bool:

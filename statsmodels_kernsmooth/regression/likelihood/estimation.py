@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from typing_extensions import override
@@ -51,8 +51,6 @@ _NULL_STEPS = 12
 @dataclass(frozen=True, eq=False)
 class LikelihoodEstimation(ScoredEstimation):
     """Smooths and linear terms whose sum, with any offset, is the link of the mean."""
-
-    _exact_bins: ClassVar[int] = math.lcm(DISPERSION_BINS, MOST_BINS_ON_A_LINE)
 
     on_link_scale: bool = False
 
@@ -116,6 +114,11 @@ class LikelihoodEstimation(ScoredEstimation):
         is_modelled = self.options.cov_type in ("pooled", "nonrobust")
         is_smooth = isinstance(self.settings.kernels[0].profile, GaussianProfile)
         return is_plain and is_modelled and is_smooth and self.family.name in LINEAR_FAMILIES
+
+    @property
+    @override
+    def _exact_bins(self) -> int:
+        return math.lcm(MOST_BINS_ON_A_LINE, 1 if self.events.are_binary else DISPERSION_BINS)
 
     @property
     def _is_on_nodes(self) -> bool:
