@@ -3,6 +3,9 @@
 SciPy has no product that is dense, and none that gives only a diagonal.
 """
 
+from functools import reduce
+from operator import iadd
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -11,7 +14,8 @@ from .._typing import Floats, Indices
 from . import native
 from .threads import run_chunks
 
-_PARTS = 2  # of the observations, where each part fills a matrix of its own
+# Two halves of the observations each fill a matrix of their own, if it has at most so many entries.
+_MOST_DOUBLED = 2**22
 _FEWEST = 2**14  # observations that repay a thread
 
 
@@ -29,9 +33,8 @@ def outer_products(first: sparse.csc_array, second: sparse.csc_array) -> Floats:
         native.loops.add_outer_products(*_columns(first, part), *_columns(second, part), out)
         return out
 
-    size = first.shape[1]
-    total, *others = run_chunks(add_up, size, max(-(-size // _PARTS), _FEWEST))
-    return sum(others, total)
+    size, n_parts = first.shape[1], 1 + (first.shape[0] * second.shape[0] <= _MOST_DOUBLED)
+    return reduce(iadd, run_chunks(add_up, size, max(-(-size // n_parts), _FEWEST)))
 
 
 def quadratic_forms(columns: sparse.csc_array, matrix: Floats) -> Floats:
